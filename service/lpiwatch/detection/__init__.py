@@ -1,0 +1,1 @@
+"""PACF, features, LSTM score, threshold, measurements and emitters."""

@@ -1,0 +1,1 @@
+"""Blocks, datatypes and the sample clock."""

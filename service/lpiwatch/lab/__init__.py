@@ -1,0 +1,1 @@
+"""Training, evaluation and benchmarks. The service never imports this package."""

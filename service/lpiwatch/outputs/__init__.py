@@ -1,0 +1,1 @@
+"""Publisher, journal, annotations, metrics and console."""

@@ -1,0 +1,1 @@
+"""Stages, wire format and supervision."""

@@ -1,0 +1,1 @@
+"""Power history, scan-period CNN and period estimate."""

@@ -1,0 +1,1 @@
+"""Waveforms, antennas, receiver impairments and scenes."""

@@ -1,0 +1,1 @@
+"""Captures, scenes and live receivers, each as a stream of blocks."""
