@@ -22,6 +22,14 @@ CARD_FORMAT = 1
 MAX_MODEL_BYTES = 256 << 20
 
 
+def model_path(name: str, models_dir: Path | None = None) -> Path:
+    """Return the user's model of this file name if `models_dir` has one, else the shipped one."""
+    if models_dir is not None and not models_dir.is_dir():
+        raise BadInput(f"{models_dir}: no such folder of models")
+    own = (models_dir or SHIPPED_MODELS) / name
+    return own if own.exists() else SHIPPED_MODELS / name
+
+
 class Card(BaseModel):
     """What a model was made for, stored as JSON in the ONNX metadata."""
 
