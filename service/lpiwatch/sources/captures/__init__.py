@@ -1,0 +1,1 @@
+"""Recorded files: each format is parsed into a layout, which one reader plays."""
