@@ -1,0 +1,1 @@
+"""ZeroMQ sockets with safe defaults, and who may use them."""
