@@ -58,6 +58,8 @@ class SigmfWriter:
         self._captures: list[dict[str, Any]] = []
         self._annotations: list[dict[str, Any]] = []
         self._next: tuple[int, int, float | None] | None = None
+        if self.data_path.is_symlink():  # never write through a link to some other recording
+            self.data_path.unlink()
         self._data = self.data_path.open("wb")
 
     def write(self, block: Block) -> None:

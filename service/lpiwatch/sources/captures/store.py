@@ -1,13 +1,23 @@
 """Where a capture's bytes come from: a mapped file, or a stream read front to back."""
 
+import lzma
 import mmap
 import os
+import zlib
+from collections.abc import Callable
+from gzip import BadGzipFile
 from pathlib import Path
+from tarfile import ReadError
 from typing import IO, Protocol
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lpiwatch.errors import BadInput
+
+# What the decompressors raise for bad bytes.
+DAMAGE = (EOFError, zlib.error, lzma.LZMAError, BadGzipFile, BadZipFile, ReadError)
 _SKIP_BYTES = 1 << 20
 
 
@@ -61,8 +71,9 @@ def locate(samples: np.ndarray) -> tuple[str, int] | None:
 class StreamStore:
     """A pipe, or a member of a compressed archive. Reads must come in order."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
+    def __init__(self, stream: IO[bytes], close: Callable[[], None] | None = None) -> None:
         self._stream = stream
+        self._close = close or stream.close
         self._position = 0
 
     def read(self, offset: int, size: int) -> NDArray[np.uint8]:
@@ -71,9 +82,12 @@ class StreamStore:
         return np.frombuffer(self._take(size), np.uint8)
 
     def _take(self, size: int) -> bytes:
-        data = self._stream.read(size)
+        try:
+            data = self._stream.read(size)
+        except DAMAGE as error:
+            raise BadInput(f"the compressed samples are damaged: {error}") from None
         self._position += len(data)
         return data
 
     def close(self) -> None:
-        self._stream.close()
+        self._close()

@@ -1,0 +1,89 @@
+"""From what a user typed to a source of samples."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from lpiwatch.errors import BadInput
+from lpiwatch.sources.base import Source
+from lpiwatch.sources.captures import archive
+from lpiwatch.sources.captures.capture import Capture
+from lpiwatch.sources.captures.formats import looks_like_capture, open_capture
+from lpiwatch.sources.captures.sigmf import find_metadata
+from lpiwatch.sources.captures.sigmf_writer import DATA_SUFFIX, META_SUFFIX
+from lpiwatch.sources.options import SourceOptions
+from lpiwatch.sources.wrappers import Excerpt, Finite, Joined, Looped
+
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+_.-]*://")
+_DEFAULTS = SourceOptions()
+
+
+def open_source(spec: str | Path | None, options: SourceOptions = _DEFAULTS) -> Source:
+    """Open a capture, a scene, a URL, "-" for standard input, or None for the default scene."""
+    return _shaped(_open_whole(spec, options), options)
+
+
+def open_joined(specs: Sequence[str | Path], options: SourceOptions = _DEFAULTS) -> Source:
+    """Open split files as one stream, in the order given."""
+    parts = [_open_whole(spec, replace(options, start_s=0.0)) for spec in specs]
+    for spec, part in zip(specs, parts[:-1], strict=False):
+        if isinstance(part, Capture) and part.layout.cut_bytes and part.layout.format == "raw":
+            raise BadInput(
+                f"{spec}: it ends inside a sample, so the next file may begin inside one; "
+                "pipe them all through cat into standard input"
+            )
+    return _shaped(Joined(parts), options)
+
+
+def expand(specs: Iterable[str | Path]) -> list[str]:
+    """List each recording once: open up folders and archives, and pair the files of SigMF."""
+    expanded: list[str] = []
+    pairs: dict[Path, str] = {}
+    for spec in map(str, specs):
+        for name in [spec] if _URL.match(spec) else _contents(spec):
+            path = Path(name)
+            paired = path.suffix.lower() in (META_SUFFIX, DATA_SUFFIX)
+            if not paired or pairs.setdefault(path.with_suffix(""), name) == name:
+                expanded.append(name)
+    return expanded
+
+
+def _contents(spec: str) -> list[str]:
+    path = Path(spec)
+    try:
+        if spec and path.is_dir() and not find_metadata(path.absolute()):
+            files = sorted(filter(looks_like_capture, path.rglob("*")), key=_natural_order)
+            return [name for file in files for name in _contents(str(file))] or [spec]
+        names = archive.recording_names(path) if archive.is_archive(path) else []
+    except (BadInput, OSError):
+        return [spec]  # reported when it is opened, like any other bad file
+    return [f"{spec}/{name}" for name in names] if len(names) > 1 else [spec]
+
+
+def _natural_order(path: Path) -> str:
+    """Put part2 before part10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
+
+
+def _open_whole(spec: str | Path | None, options: SourceOptions) -> Source:
+    if isinstance(spec, str) and _URL.match(spec):
+        from lpiwatch.sources.live import open_live
+
+        return open_live(spec, options)
+    if spec is None or Path(spec).suffix.lower() == ".toml":
+        from lpiwatch.sources.scene import open_scene
+
+        return open_scene(None if spec is None else Path(spec), options)
+    return open_capture(Path(spec), options)
+
+
+def _shaped(source: Source, options: SourceOptions) -> Source:
+    if options.start_s or options.duration_s is not None:
+        rate_hz = source.rate_hz if isinstance(source, Capture) else None
+        source = Excerpt(source, options.start_s, options.duration_s, rate_hz)
+    if options.loop:
+        if source.live:
+            raise BadInput("a live receiver cannot be looped")
+        source = Looped(source)
+    return Finite(source)
