@@ -1,0 +1,106 @@
+"""A scene: a simulated receiver and all that it hears."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import AliasChoices, Field, field_validator, model_validator
+
+from lpiwatch import toml_file
+from lpiwatch.sim.antenna import Antenna
+from lpiwatch.sim.fields import Duration, Frequency, power_ratio
+from lpiwatch.sim.impairments import FILTER_REACH, Impairments
+from lpiwatch.sim.keyed import derive
+from lpiwatch.sim.noise import white_noise
+from lpiwatch.sim.phasor import Signal
+from lpiwatch.sim.pulse import MARGIN, MAX_POINTS, points_per_sample
+from lpiwatch.sim.radar import Radar
+from lpiwatch.units import Decibels, Hertz
+
+DEFAULT_SCENE = Path(__file__).with_name("default_scene.toml")
+DATATYPES = {"cf32_le": np.float32, "ci16_le": np.int16, "ci8": np.int8, "cu8": np.uint8}
+MAX_EMITTERS = 32
+
+
+class Scene(toml_file.Table):
+    """With no `duration_s` it never ends."""
+
+    version: Literal[1] = 1
+    rate_hz: Hertz = Field(2e6, ge=1e3, le=1e9)
+    duration_s: Duration | None = None
+    seed: int = 0
+    frequency_hz: Frequency | None = None
+    noise_dbfs: Annotated[Decibels, Field(ge=-150, le=0)] = -30.0
+    datatype: Literal["cf32_le", "ci16_le", "ci8", "cu8"] = "cf32_le"
+    antenna: Antenna | None = None  # ours; none hears all directions alike
+    radars: tuple[Radar, ...] = Field(
+        (), max_length=MAX_EMITTERS, validation_alias=AliasChoices("radars", "radar")
+    )
+    impairments: Impairments = Impairments()
+
+    @field_validator("antenna", mode="before")
+    @classmethod
+    def _wide_by_default(cls, value: Any) -> Any:
+        return {"pattern": "receiver"} | value if isinstance(value, dict) else value
+
+    @model_validator(mode="after")
+    def _check_radars(self) -> Self:
+        for number, radar in enumerate(self.radars, 1):
+            if problem := self._problem_with(radar):
+                raise ValueError(f"radars[{number}]: {problem}")
+        if sum(map(self._points, self.radars)) > MAX_POINTS:
+            raise ValueError("the radars' pulses are too long or too wide to draw at this rate")
+        return self
+
+    def _problem_with(self, radar: Radar) -> str | None:
+        if radar.snr_db is None and radar.link is None:
+            return "give snr_db or link"
+        if radar.facing_snr_db(self.rate_hz) > 200:
+            return "the link gives an SNR above 200 dB"
+        if min(radar.levels_s) * self.rate_hz < 2:
+            return "pri_s is shorter than two samples"
+        low_hz, high_hz = radar.band_hz(self.rate_hz)
+        if low_hz == high_hz:
+            return f"offset_hz lies outside the band, which ends at {self.rate_hz / 2:g} Hz"
+        return None
+
+    def _points(self, radar: Radar) -> float:
+        fine = points_per_sample(radar.waveform, radar.width_s, radar.offset_hz, self.rate_hz)
+        return fine * (radar.width_s * self.rate_hz + 2 * MARGIN)
+
+    @property
+    def sample_count(self) -> int | None:
+        return None if self.duration_s is None else round(self.duration_s * self.rate_hz)
+
+    def radar_seed(self, index: int) -> int:
+        """Return the seed behind the jitter, phases and fading of `radars[index]`."""
+        return derive(self.seed, "radar", index)
+
+    def render(self, start: int, count: int) -> Signal:
+        """Return `count` samples from the index `start` on, with full scale at 1."""
+        reach = FILTER_REACH if self.impairments.roll_off else 0
+        noise_power = power_ratio(self.noise_dbfs)
+        signal = white_noise(self.seed, start - reach, count + 2 * reach, noise_power)
+        self.add_emitters(signal, start - reach, noise_power)
+        self.impairments.apply(signal, self.rate_hz, start - reach, self.seed, noise_power)
+        return signal[reach : reach + count]
+
+    def add_emitters(self, signal: Signal, start: int, noise_power: float) -> None:
+        """Add the radars and the traffic, at their SNRs over `noise_power`."""
+        for index, radar in enumerate(self.radars):
+            radar.add_to(
+                signal,
+                self.rate_hz,
+                start=start,
+                seed=self.radar_seed(index),
+                noise_power=noise_power,
+                own_antenna=self.antenna,
+            )
+
+
+def load_scene(path: Path) -> Scene:
+    return toml_file.load(path, Scene)
+
+
+def default_scene() -> Scene:
+    return load_scene(DEFAULT_SCENE)
