@@ -11,6 +11,7 @@ class Source(ABC):
     """A stream of blocks. Opening it checks all that can be checked, and raises BadInput."""
 
     live = False  # a live source cannot wait for us, so what we cannot take is dropped
+    rate_hz: float | None = None  # set only if it never changes and indices begin at 0
 
     def __init__(self, name: str, sample_count: int | None = None) -> None:
         self.name = name  # the default for `receiver`
@@ -23,6 +24,9 @@ class Source(ABC):
 
         A live source yields None about four times a second while nothing arrives.
         """
+
+    def seek(self, index: int) -> None:  # noqa: B027  (reading and dropping is always right)
+        """Allow `blocks` to leave out any samples before `index`. The rest stay as they were."""
 
     def close(self) -> None:  # noqa: B027  (most sources hold nothing open)
         """Release sockets and files."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from lpiwatch.errors import BadInput
@@ -26,7 +25,7 @@ def open_source(spec: str | Path | None, options: SourceOptions = _DEFAULTS) -> 
 
 def open_joined(specs: Sequence[str | Path], options: SourceOptions = _DEFAULTS) -> Source:
     """Open split files as one stream, in the order given."""
-    parts = [_open_whole(spec, replace(options, start_s=0.0)) for spec in specs]
+    parts = [_open_whole(spec, options) for spec in specs]
     for spec, part in zip(specs, parts[:-1], strict=False):
         if isinstance(part, Capture) and part.layout.cut_bytes and part.layout.format == "raw":
             raise BadInput(
@@ -80,8 +79,7 @@ def _open_whole(spec: str | Path | None, options: SourceOptions) -> Source:
 
 def _shaped(source: Source, options: SourceOptions) -> Source:
     if options.start_s or options.duration_s is not None:
-        rate_hz = source.rate_hz if isinstance(source, Capture) else None
-        source = Excerpt(source, options.start_s, options.duration_s, rate_hz)
+        source = Excerpt(source, options.start_s, options.duration_s)
     if options.loop:
         if source.live:
             raise BadInput("a live receiver cannot be looped")

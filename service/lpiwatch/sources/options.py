@@ -1,6 +1,8 @@
 """What a user can say about a source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from lpiwatch.transport.access import Access
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,3 +19,4 @@ class SourceOptions:
     block_samples: int = 1 << 18
     gain_db: float | None = None
     stream_id: int | None = None  # which VITA 49 stream
+    access: Access = field(default_factory=Access)

@@ -2,8 +2,10 @@
 
 import logging
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 
 from lpiwatch.errors import BadInput
 from lpiwatch.iq.block import Block
@@ -20,6 +22,9 @@ class Wrapper(Source):
         self.inner = inner
         self.live, self.rejected = inner.live, inner.rejected
 
+    def seek(self, index: int) -> None:
+        self.inner.seek(index)
+
     def close(self) -> None:
         self.inner.close()
 
@@ -32,16 +37,14 @@ class Finite(Wrapper):
 class Excerpt(Wrapper):
     """Seconds count from the first sample, gaps included. Samples keep their indices."""
 
-    def __init__(
-        self, inner: Source, start_s: float, duration_s: float | None, rate_hz: float | None
-    ) -> None:
+    def __init__(self, inner: Source, start_s: float, duration_s: float | None) -> None:
         super().__init__(inner)
         self._start_s = start_s
         self._stop_s = math.inf if duration_s is None else start_s + duration_s
         if not 0 <= start_s < self._stop_s or start_s > 1e9:
             raise BadInput("a time range must start at 0 s or later, and last longer than 0 s")
-        self.sample_count = None
-        if rate_hz and inner.sample_count is not None:
+        self.sample_count, self._wanted = None, 0
+        if (rate_hz := inner.rate_hz) and inner.sample_count is not None:
             length_s = inner.sample_count / rate_hz
             if start_s >= length_s:
                 raise self._past_the_end(length_s)
@@ -50,8 +53,15 @@ class Excerpt(Wrapper):
     def _past_the_end(self, length_s: float) -> BadInput:
         return BadInput(f"{self.name}: it ends at {length_s:g} s, before --start {self._start_s:g}")
 
+    def seek(self, index: int) -> None:
+        self._wanted = index
+
     def blocks(self) -> Iterator[Block | None]:
-        anchor, anchor_s, rate_hz, begun, end = 0, 0.0, 0.0, False, 0
+        anchor, anchor_s, rate_hz, begun, end = 0, 0.0, self.inner.rate_hz or 0.0, False, 0
+        if rate_hz:  # otherwise only the first block tells where the range begins
+            first = round(self._start_s * rate_hz)
+            self.inner.seek(max(first, self._wanted))
+            begun = self._wanted > first
         for block in self.inner.blocks():
             if block is None:
                 yield None
@@ -87,23 +97,22 @@ class Looped(Wrapper):
 
     def __init__(self, inner: Source) -> None:
         super().__init__(inner)
-        self.sample_count = None
+        self.sample_count, self._wanted = None, 0
+
+    def seek(self, index: int) -> None:
+        self._wanted = index
 
     def blocks(self) -> Iterator[Block | None]:
-        last = None
-        while True:
-            move = None
+        first = last = None
+        for block in self.inner.blocks():
+            first, last = first or block, block or last
+            yield block
+        if first is None or last is None or last.end == first.start:
+            return
+        length, segments = last.end - first.start, last.segment + 1 - first.segment
+        for number in count(max(1, (self._wanted - first.start) // length)):
             for block in self.inner.blocks():
-                if block is not None:
-                    move = move or (
-                        (last.end - block.start, last.segment + 1 - block.segment)
-                        if last
-                        else (0, 0)
-                    )
-                    block = last = _moved(block, *move)
-                yield block
-            if move is None:
-                return
+                yield block and _moved(block, number * length, number * segments)
 
 
 class Joined(Source):
@@ -113,45 +122,67 @@ class Joined(Source):
         counts = [part.sample_count for part in parts]
         super().__init__(parts[0].name, None if None in counts else sum(filter(None, counts)))
         self.parts = parts
-        self.shifts: list[int] = []  # added to each part's indices, known once it is reached
 
     def blocks(self) -> Iterator[Block]:
-        self.shifts.clear()
         last = None
         for part in self.parts:
-            move = None
-            for block in filter(None, part.blocks()):
-                if move is None:
-                    move = self._splice(last, block, part.name) if last else (0, 0)
-                    self.shifts.append(move[0])
-                block = _moved(block, *move)
-                if last and block.segment == last.segment and block.clock.epoch_ns is None:
-                    block = replace(block, clock=last.clock)
+            for _, block in _spliced(last, part.blocks()):
+                if last and block.segment > last.segment:
+                    log.warning("%s: a jump in tuning, rate or time; starting afresh", part.name)
                 last = block
                 yield block
             self.rejected.update(part.rejected)
 
-    @staticmethod
-    def _splice(last: Block, block: Block, name: str) -> tuple[int, int]:
-        def form(of: Block) -> tuple:
-            return of.clock.rate_hz, of.frequency_hz, of.samples.dtype
-
-        missed = UNRELATED
-        if form(last) != form(block):
-            log.warning("%s: another rate, frequency or datatype; starting afresh", name)
-        else:
-            missed = samples_missed(last.clock, last.end, block.clock.time_ns(block.start))
-            if missed == UNRELATED:
-                log.warning("%s: its time does not follow the file before; starting afresh", name)
-        shift = last.end + max(0, missed) - block.start
-        return shift, last.segment + (missed == UNRELATED) - block.segment
+    def shifts(self) -> list[int]:
+        """Return what is added to each part's indices, reading little more than its ends."""
+        shifts, last = [], None
+        for part in self.parts:
+            shift, last = deque(_spliced(last, _ends(part)), maxlen=1)[0]
+            shifts.append(shift)
+        return shifts
 
     def close(self) -> None:
         for part in self.parts:
             part.close()
 
 
-def innermost(source: Source) -> Source:
+def _ends(source: Source) -> Iterator[Block | None]:
+    yield next(source.blocks())
+    source.seek((source.sample_count or 1) - 1)
+    yield from source.blocks()
+    source.seek(0)
+
+
+def _spliced(last: Block | None, blocks: Iterator[Block | None]) -> Iterator[tuple[int, Block]]:
+    """Yield blocks moved to follow `last`, each with the shift of its indices."""
+    move = None
+    for block in filter(None, blocks):
+        move = move or (_joint(last, block) if last else (0, 0))
+        moved = _moved(block, *move)
+        if (
+            last
+            and moved.segment == last.segment
+            and moved.clock.epoch_ns in (None, last.clock.epoch_ns)
+        ):
+            moved = replace(moved, clock=last.clock)
+        yield move[0], moved
+
+
+def _joint(last: Block, block: Block) -> tuple[int, int]:
+    forms = {(end.clock.rate_hz, end.frequency_hz, end.samples.dtype) for end in (last, block)}
+    missed = UNRELATED
+    if len(forms) == 1:
+        missed = samples_missed(last.clock, last.end, block.clock.time_ns(block.start))
+    shift = last.end + max(0, missed) - block.start
+    return shift, last.segment + (missed == UNRELATED) - block.segment
+
+
+def parts_of(source: Source) -> list[tuple[int, Source]]:
+    """Return the files behind a source, each with what is added to its indices."""
     while isinstance(source, Wrapper):
         source = source.inner
-    return source
+    if not isinstance(source, Joined):
+        return [(0, source)]
+    if source.sample_count is None:
+        raise BadInput("annotations and truth need joined files whose lengths are known")
+    return list(zip(source.shifts(), source.parts, strict=True))

@@ -43,6 +43,8 @@ def read_blue(path: Path, options: SourceOptions) -> Layout:
 
     datatype = flagged_datatype(options) or _datatype(form.decode("latin-1"), data_order)
     data = path.with_suffix(".det") if detached else path
+    if not data.is_file():
+        raise BadInput(f"its samples are detached, and there is no {data.name}")
     # 1 / (1 / rate) can be off in the last digit.
     rate_hz = float(f"{1 / step_s:.14g}") if step_s > 0 else None
     layout = Layout("MIDAS BLUE", datatype, rate_hz, [], partial(MappedStore, data), [path, data])

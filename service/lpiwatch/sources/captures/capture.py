@@ -19,11 +19,13 @@ log = logging.getLogger(__name__)
 
 _MAX_READ_BYTES = 1 << 23
 _PIPE_BLOCK_S = 0.05  # a pipe may be fed by a radio, so do not wait long for a block to fill
-_FILTER_LEAD = 256  # samples played before a time range, to settle the real-to-complex filter
+_FILTER_LEAD = 256  # samples played before the one sought, to settle the real-to-complex filter
 
 
 class Capture(Source):
     """A recorded file. It holds nothing open until it is played."""
+
+    rate_hz: float
 
     def __init__(self, name: str, layout: Layout, options: SourceOptions) -> None:
         self.layout = layout
@@ -32,14 +34,15 @@ class Capture(Source):
         self.rate_hz = self.file_rate_hz / self.decimation
         self.shift_hz = 0.0 if layout.datatype.is_complex else self.file_rate_hz / 4
         self._options = options
+        self._wanted = 0
         last = layout.runs[-1]
         super().__init__(name, None if last.count is None else last.end // self.decimation)
 
+    def seek(self, index: int) -> None:
+        self._wanted = index
+
     def blocks(self) -> Iterator[Block]:
-        """A time range is only sought here, roughly; `sources.wrappers.Excerpt` cuts it."""
-        seek = max(0, int(self._options.start_s * self.file_rate_hz) - _FILTER_LEAD)
-        if seek:
-            yield Block(np.empty((0, 2), np.int8), 0, SampleClock(self.rate_hz))
+        seek = max(0, self._wanted * self.decimation - _FILTER_LEAD)
         with closing(self.layout.open_store()) as store:
             for run in self.layout.runs:
                 skipped = max(0, seek - run.start) // 2 * 2

@@ -26,7 +26,9 @@ _CONTAINERS: list[tuple[tuple[bytes, ...], tuple[str, ...], Reader]] = [
     ((blue.MAGIC,), (".blue",), blue.read_blue),
     ((npy.MAGIC,), (".npy",), npy.read_npy),
 ]
-_PCAP_MAGICS = tuple(map(bytes.fromhex, "d4c3b2a1 a1b2c3d4 4d3cb2a1 a1b23c4d 0a0d0d0a".split()))
+_PCAP_MAGICS = tuple(
+    map(bytes.fromhex, ("d4c3b2a1", "a1b2c3d4", "4d3cb2a1", "a1b23c4d", "0a0d0d0a"))
+)
 _PACKET_SUFFIXES = (".vita49", ".vita", ".v49", ".vrt", ".difi", ".pcap", ".pcapng")
 _MAX_SPAN_S = 1e9
 
@@ -123,7 +125,7 @@ def _read_by_sigmf_name(path: Path, options: SourceOptions) -> Layout:
 
 def _settle(layout: Layout, name: str, options: SourceOptions) -> None:
     """Flags come first, then the file's metadata, then its name."""
-    channels = layout.channels * layout.planes[0]
+    channels = layout.channel_count
     if channels > MAX_CHANNELS:
         raise BadInput(f"it has more than {MAX_CHANNELS} channels")
     if not 0 <= options.channel < channels:

@@ -7,7 +7,7 @@ from typing import Any
 
 from lpiwatch.errors import BadInput
 from lpiwatch.iq.datatypes import Datatype, parse_datatype
-from lpiwatch.sources.captures.store import Store
+from lpiwatch.sources.captures.store import MappedStore, Store
 from lpiwatch.sources.options import SourceOptions
 
 MAX_CHANNELS = 1024
@@ -47,6 +47,15 @@ class Layout:
     notices: list[str] = field(default_factory=list)
     metadata: dict[str, Any] | None = None  # a SigMF recording's own
     index_offset: int = 0  # what that metadata calls the first sample
+
+    @property
+    def mapped(self) -> bool:
+        """Whether the samples lie in a file as they are, not in a pipe or compressed."""
+        return getattr(self.open_store, "func", None) is MappedStore
+
+    @property
+    def channel_count(self) -> int:
+        return self.channels * self.planes[0]
 
     @property
     def frame_bytes(self) -> int:

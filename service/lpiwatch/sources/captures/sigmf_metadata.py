@@ -44,9 +44,12 @@ class Annotation(Entry):
     sample_start: Count
     sample_count: Count | None = None
     label: str | None = None
+    generator: str | None = None
     freq_lower_edge: FiniteFloat | None = None
     freq_upper_edge: FiniteFloat | None = None
     pri_s: FiniteFloat | None = Field(None, alias="lpiwatch:pri_s", gt=0)
+    scan_period_s: FiniteFloat | None = Field(None, alias="lpiwatch:scan_period_s", ge=1e-3)
+    own_scan_period_s: FiniteFloat | None = Field(None, alias="lpiwatch:own_scan_period_s", ge=1e-3)
 
 
 class Metadata(BaseModel):

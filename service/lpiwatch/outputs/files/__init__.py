@@ -1,0 +1,1 @@
+"""What testers keep: tables, annotations, reports, scores against truth and IQ snapshots."""
