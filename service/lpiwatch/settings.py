@@ -1,8 +1,10 @@
 """Every setting of `run` and `detect`: from a flag, else a variable, else the TOML file."""
 
+import logging
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,6 +17,8 @@ from lpiwatch.errors import BadInput
 from lpiwatch.sources.options import SourceOptions
 from lpiwatch.transport.access import Access
 from lpiwatch.units import Decibels, Hertz, Number, Seconds
+
+log = logging.getLogger(__name__)
 
 ENV_PREFIX = "LPIWATCH_"
 DEFAULT_PUBLISH = "tcp://127.0.0.1:7556"
@@ -162,6 +166,9 @@ class Settings(DetectionSettings):
     keys: File | None = _setting(None, "DIR", "Keys and HTTP token, from `lpiwatch keys`.")
     open: bool = _setting(False, "", "Allow binding beyond loopback without keys.")
 
+    def for_detection(self) -> DetectionSettings:
+        return DetectionSettings(**{k: v for k, v in self if k in DetectionSettings.model_fields})
+
     def access(self) -> Access:
         return Access(self.keys, self.open)
 
@@ -177,17 +184,44 @@ def variable_name(setting: str) -> str:
     return ENV_PREFIX + setting.upper()
 
 
-def load_settings(flags: Mapping[str, Any], config: Path | None = None) -> Settings:
-    """Merge the three layers. An error names the flag, variable or file that holds the cause."""
-    values: dict[str, Any] = {}
-    if config is not None:
-        values |= _from_file(config)
-    for name in Settings.model_fields:
-        if text := os.environ.get(variable_name(name), "").strip():
-            values[name] = _checked(name, text, variable_name(name))
-        if name in flags:
-            values[name] = _checked(name, flags[name], flag_name(name))
-    return Settings(**values)
+class Layers:
+    """Flags over variables over a file. An error names the one that holds the cause."""
+
+    def __init__(self, flags: Mapping[str, Any], config: Path | None = None) -> None:
+        self._flags, self._config = flags, config
+        self._version = self._file_version()
+        self._rules: tuple[IgnoreRule, ...] = ()
+
+    def load(self) -> Settings:
+        values = {} if self._config is None else _from_file(self._config)
+        filed_rules = values.pop("ignore", ())
+        for name in Settings.model_fields:
+            if name in self._flags:
+                values[name] = _checked(name, self._flags[name], flag_name(name))
+            elif text := os.environ.get(variable_name(name), "").strip():
+                values[name] = _checked(name, text, variable_name(name))
+        # Rules add up, or one given as a flag would silence every later change to the file.
+        values["ignore"] = (*filed_rules, *values.get("ignore", ()))
+        settings = toml_file.validate(Settings, values, "settings")
+        self._rules = settings.ignore
+        return settings
+
+    def ignore_rules(self) -> tuple[IgnoreRule, ...]:
+        """Return the rules, read again if the file has changed. A broken file changes nothing."""
+        if (version := self._file_version()) != self._version:
+            self._version = version
+            try:
+                log.info("%s: now %d ignore rule(s)", self._config, len(self.load().ignore))
+            except BadInput as error:
+                log.error("%s; the ignore rules stay as they were", error)
+        return self._rules
+
+    def _file_version(self) -> tuple[int, int, int] | None:
+        with suppress(OSError):
+            if self._config is not None and self._config.is_file():
+                status = self._config.stat()
+                return status.st_ino, status.st_mtime_ns, status.st_size
+        return None
 
 
 def _from_file(config: Path) -> dict[str, Any]:

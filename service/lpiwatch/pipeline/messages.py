@@ -102,6 +102,7 @@ class StatusMessage(_Common):
     emitters: int = _about("How many are tentative or confirmed.")
     detections: int = _about("Since the start.")
     ignored_detections: int = _about("Withheld by an ignore rule, since the start.")
+    next_seq: dict[str, int] = _about("Per topic, how many messages came before this one.")
     final: bool = _about("This is the run's last message.")
 
 

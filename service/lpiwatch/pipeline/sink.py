@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lpiwatch.detection.results import DwellResult
+from lpiwatch.errors import BadInput, LpiwatchError
 from lpiwatch.iq.block import Block, LossReason
 from lpiwatch.iq.clock import SampleClock
 from lpiwatch.pipeline.messages import DetectionMessage, Health, Message
@@ -17,12 +18,34 @@ from lpiwatch.pipeline.messages import DetectionMessage, Health, Message
 class Stream:
     """One source, from its start to its end."""
 
-    spec: str | None  # as the user named it; None for the default scene or an array
+    spec: str | None  # as the user named it; None for the default scene
     receiver: str
     run: str
     live: bool
     sample_count: int | None  # if known beforehand
     model_versions: dict[str, str]  # under "detector" and "scan"
+
+
+@dataclass(frozen=True, slots=True)
+class Ended:
+    """A stream is over. One that could not be opened has only this."""
+
+    spec: str | None
+    error: str | None = None
+    exit_status: int = 0
+
+    @classmethod
+    def by(cls, spec: str | None, error: Exception) -> "Ended":
+        if isinstance(error, LpiwatchError):
+            return cls(spec, str(error), error.exit_status)
+        if isinstance(error, OSError):
+            return cls(spec, f"{error.filename or spec}: {error.strerror}", BadInput.exit_status)
+        return cls(spec, f"{spec}: {error!r}", LpiwatchError.exit_status)
+
+    def raise_error(self) -> None:
+        if self.error is not None:
+            bad_input = self.exit_status == BadInput.exit_status
+            raise (BadInput if bad_input else LpiwatchError)(self.error)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +115,7 @@ class Telemetry:
 
 
 Event = Message | DwellView | HistoryView | Snapshot | Telemetry
+Output = Stream | Event | Ended  # what an engine yields: each stream's events between two markers
 
 
 class Sink:

@@ -1,0 +1,89 @@
+"""The child's side of a stage: its link to the main process, and its pulse."""
+
+import contextlib
+import ctypes
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import zmq
+from numpy.typing import NDArray
+
+from lpiwatch.pipeline import wire
+from lpiwatch.transport.sockets import connect
+
+log = logging.getLogger(__name__)
+
+QUEUE = 1024  # messages each way; every sender keeps to a smaller window of its own
+MAX_FRAME_BYTES = 1 << 30  # a snapshot of three of the largest dwells
+BEAT_S = 0.5
+MAX_TASK_CPU_S = 120.0  # several times what compiling the kernels takes
+STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+_PR_SET_PDEATHSIG = 1
+
+
+class Link:
+    def __init__(self, socket: zmq.Socket) -> None:
+        self._socket = socket
+        self.task_began_cpu_s: float | None = None
+
+    def send(self, message: object) -> None:
+        self._socket.send(wire.encode(message), copy=False)
+
+    def receive(self, timeout_s: float | None = None) -> Any:
+        """Return the next message, or None if there is none in time."""
+        if timeout_s is None or self._socket.poll(round(1000 * timeout_s)):
+            return wire.decode(self._socket.recv())
+        return None
+
+    def tasks(self) -> Iterator[Any]:
+        """Yield messages. While one is handled, the pulse beats only if the work goes on."""
+        while True:
+            self.task_began_cpu_s = None
+            message = self.receive()
+            self.task_began_cpu_s = time.thread_time()
+            yield message
+
+
+def become(
+    name: str, main: Callable[[Link], None], endpoint: str, pulse: NDArray[np.float64], parent: int
+) -> NoReturn:
+    """Turn a new fork into a stage. It waits to be killed, so its last messages arrive."""
+    try:
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # this ends a stopped child too
+        if os.getppid() != parent:
+            os._exit(0)
+        # A terminal and systemd signal the whole group, but only the main process knows the order.
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+        with contextlib.suppress(OSError):
+            Path("/proc/self/comm").write_text(f"lpiwatch-{name}")
+        link = Link(connect(zmq.PAIR, endpoint, queue=QUEUE, max_frame_bytes=MAX_FRAME_BYTES))
+        clock = time.pthread_getcpuclockid(threading.get_ident())
+        threading.Thread(target=_beat, args=(link, clock, pulse), daemon=True).start()
+        link.send(None)  # says that it is connected
+        main(link)
+        for _ in link.tasks():
+            pass
+    except BaseException as error:
+        log.error("the %s stage failed: %r", name, error)
+        log.debug("its traceback", exc_info=error)
+    os._exit(1)
+
+
+def _beat(link: Link, clock: int, pulse: NDArray[np.float64]) -> None:
+    """Going by CPU time tells a deadlock or an endless loop from slow work on a busy machine."""
+    before_s = 0.0
+    while True:
+        cpu_s, began_s = time.clock_gettime(clock), link.task_began_cpu_s
+        if began_s is None or before_s < cpu_s < began_s + MAX_TASK_CPU_S:
+            pulse[:] = time.monotonic(), time.process_time()
+        before_s = cpu_s
+        time.sleep(BEAT_S)
