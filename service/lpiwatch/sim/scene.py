@@ -98,9 +98,11 @@ class Scene(toml_file.Table):
             )
 
 
-def load_scene(path: Path) -> Scene:
-    return toml_file.load(path, Scene)
+def load_scene(path: Path | None, **overrides: Any) -> Scene:
+    """Read a scene file, or with no path the default scene."""
+    origin = str(path) if path else "the default scene"
+    return toml_file.validate(Scene, toml_file.read(path or DEFAULT_SCENE) | overrides, origin)
 
 
 def default_scene() -> Scene:
-    return load_scene(DEFAULT_SCENE)
+    return load_scene(None)

@@ -4,36 +4,45 @@ import itertools
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
 
 from lpiwatch.iq.block import Block
 from lpiwatch.iq.clock import SampleClock
+from lpiwatch.iq.datatypes import parse_datatype
 from lpiwatch.iq.samples import from_complex
-from lpiwatch.sim.scene import DATATYPES, Scene, default_scene, load_scene
+from lpiwatch.sim.scene import DATATYPES, Scene, load_scene
 from lpiwatch.sources.base import Source
+from lpiwatch.sources.options import SourceOptions
 
 BLOCK_S = 0.02  # short enough for even pacing
-MAX_BLOCK_SAMPLES = 1 << 18  # stays in the cache
 
 
 class SceneSource(Source):
-    """Sample zero is taken at the moment that the first block is asked for."""
+    """Sample zero is taken at the moment that the source is opened."""
 
-    def __init__(self, scene: Scene, name: str = "scene", block_samples: int | None = None) -> None:
+    def __init__(self, scene: Scene, name: str = "scene", block_samples: int = 1 << 18) -> None:
         super().__init__(name, scene.sample_count)
         self.scene = scene
-        self._block_samples = block_samples or min(int(BLOCK_S * scene.rate_hz), MAX_BLOCK_SAMPLES)
+        self._block_samples = min(int(BLOCK_S * scene.rate_hz), block_samples)
+        self._clock = SampleClock(scene.rate_hz, time.time_ns())
+        self._first = 0
 
-    @classmethod
-    def open(cls, path: Path | None) -> Self:
-        """Read a scene file; with no path, the default scene."""
-        return cls(default_scene()) if path is None else cls(load_scene(path), path.stem)
+    def seek(self, index: int) -> None:
+        self._first = index - index % self._block_samples
 
     def blocks(self) -> Iterator[Block]:
         scene, size, total = self.scene, self._block_samples, self.sample_count
-        clock = SampleClock(scene.rate_hz, time.time_ns())
-        for start in itertools.count(0, size) if total is None else range(0, total, size):
-            signal = scene.render(start, size if total is None else min(size, total - start))
-            yield Block(
-                from_complex(signal, DATATYPES[scene.datatype]), start, clock, scene.frequency_hz
-            )
+        for start in itertools.count(self._first, size):
+            count = size if total is None else min(size, total - start)
+            if count <= 0:
+                break
+            samples = from_complex(scene.render(start, count), DATATYPES[scene.datatype])
+            yield Block(samples, start, self._clock, scene.frequency_hz)
+        self._first = 0
+
+
+def open_scene(path: Path | None, options: SourceOptions) -> SceneSource:
+    """Read a scene file; with no path, the default scene. Options override its values."""
+    datatype = options.datatype and parse_datatype(options.datatype).name
+    given = {"rate_hz": options.rate_hz, "frequency_hz": options.frequency_hz, "datatype": datatype}
+    scene = load_scene(path, **{key: value for key, value in given.items() if value is not None})
+    return SceneSource(scene, path.stem if path else "scene", options.block_samples)
