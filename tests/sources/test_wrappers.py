@@ -60,7 +60,7 @@ def test_a_range_of_real_samples_equals_that_part_of_the_whole(tmp_path):
 
 
 def test_a_range_past_the_end_is_refused(tmp_path):
-    with pytest.raises(BadInput, match="ends at 0.006 s"):
+    with pytest.raises(BadInput, match=r"ends at 0\.006 s"):
         blocks_of(forms.sigmf(tmp_path / "a", CI16), start_s=1)
 
 

@@ -56,8 +56,8 @@ class Tester:
     def check(self, specs: Sequence[str]) -> None:
         self._outputs.begin(specs)
 
-    def open(self, stream: "Stream", source: "Source") -> "Sink":
-        return self._outputs.open(stream, source)
+    def open(self, stream: "Stream", open_source: Callable[[], "Source"]) -> "Sink":
+        return self._outputs.open(stream, open_source)
 
     def finish(self, as_json: bool = False, unread: Sequence[str] = ()) -> None:
         """Print the scores, and raise LpiwatchError for a failed pass mark."""

@@ -11,6 +11,7 @@ class Source(ABC):
     """A stream of blocks. Opening it checks all that can be checked, and raises BadInput."""
 
     live = False  # a live source cannot wait for us, so what we cannot take is dropped
+    repeatable = True  # unless it is live, `blocks` may be called again; a pipe cannot
     rate_hz: float | None = None  # set only if it never changes and indices begin at 0
 
     def __init__(self, name: str, sample_count: int | None = None) -> None:

@@ -81,7 +81,7 @@ def _shaped(source: Source, options: SourceOptions) -> Source:
     if options.start_s or options.duration_s is not None:
         source = Excerpt(source, options.start_s, options.duration_s)
     if options.loop:
-        if source.live:
-            raise BadInput("a live receiver cannot be looped")
+        if source.live or not source.repeatable:
+            raise BadInput("neither a live receiver nor a pipe can be looped")
         source = Looped(source)
     return Finite(source)

@@ -20,7 +20,7 @@ class Wrapper(Source):
     def __init__(self, inner: Source) -> None:
         super().__init__(inner.name, inner.sample_count)
         self.inner = inner
-        self.live, self.rejected = inner.live, inner.rejected
+        self.live, self.repeatable, self.rejected = inner.live, inner.repeatable, inner.rejected
 
     def seek(self, index: int) -> None:
         self.inner.seek(index)
@@ -122,6 +122,7 @@ class Joined(Source):
         counts = [part.sample_count for part in parts]
         super().__init__(parts[0].name, None if None in counts else sum(filter(None, counts)))
         self.parts = parts
+        self.repeatable = all(part.repeatable for part in parts)
 
     def blocks(self) -> Iterator[Block]:
         last = None
@@ -183,6 +184,6 @@ def parts_of(source: Source) -> list[tuple[int, Source]]:
         source = source.inner
     if not isinstance(source, Joined):
         return [(0, source)]
-    if source.sample_count is None:
-        raise BadInput("annotations and truth need joined files whose lengths are known")
+    if not source.repeatable:
+        raise BadInput("a joined pipe can be neither annotated nor scored")
     return list(zip(source.shifts(), source.parts, strict=True))

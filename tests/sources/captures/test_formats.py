@@ -191,7 +191,7 @@ def test_each_recording_is_listed_once(tmp_path):
     assert [open_source(spec).name for spec in specs] == ["part2", "part10", "a", "b"]
     assert len(to_complex(blocks_of(specs[-1])[0].samples)) == 100
     assert len(expand(tmp_path.glob("part*"))) == 2
-    with pytest.raises(BadInput, match="name one of its recordings.*a, b"):
+    with pytest.raises(BadInput, match=r"name one of its recordings.*a, b"):
         open_source(tmp_path / "x.sigmf")
 
 

@@ -28,6 +28,12 @@ def test_a_damaged_file_plays_or_is_refused(folder, number):
         check(folder, suffix, damaged[: rng.integers(4 * len(damaged))].tobytes())
 
 
+def test_fuzz_finding_a_zip_that_claims_bzip2_for_its_samples(folder):
+    content = bytearray(seeds(folder)[-1][1])
+    content[content.rindex(b"PK\1\2") + 10] = 12
+    assert check(folder, ".sigmf.zip", content) is None
+
+
 ANYTHING = st.sampled_from(
     [
         None,

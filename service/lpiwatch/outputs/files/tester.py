@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -85,20 +86,21 @@ class TesterOutputs:
 
             self._report = Report(asked.report)
 
-    def open(self, stream: Stream, source: Source) -> Sink:
+    def open(self, stream: Stream, open_source: Callable[[], Source]) -> Sink:
+        source = cache(open_source)  # opened only if an output needs it
         sinks = [rows(table, stream) for table, rows in self._tables]
         if folder := self._requests.annotations:
-            paths = [self._annotation_path(folder, part.name) for _, part in parts_of(source)]
-            sinks.append(AnnotationSink(source, paths))
+            paths = [self._annotation_path(folder, part.name) for _, part in parts_of(source())]
+            sinks.append(AnnotationSink(source(), paths))
         truth = None
         if self._requests.scoring:
-            truth = TruthSink(place_truth(source, self._truth_document))
+            truth = TruthSink(place_truth(source(), self._truth_document))
             name = stream.spec or stream.receiver
             sinks += [truth, _AtClose(lambda: self._scores.append((name, truth.score())))]
         if report := self._report:
             from lpiwatch.outputs.files.report.section import Section
 
-            section = Section(stream, source)
+            section = Section(stream, source())
             sinks += [section, _AtClose(lambda: report.add(section, truth))]
         return Sinks(sinks)
 

@@ -25,10 +25,9 @@ _DAMAGE = (*DAMAGE, tarfile.TarError, ValueError, NotImplementedError, RuntimeEr
 class _Archive:
     """The regular files in an archive, each with its size and, if stored as it is, its offset."""
 
-    def __init__(self, path: Path, stack: ExitStack) -> None:
+    def __init__(self, path: Path, file: IO[bytes], stack: ExitStack) -> None:
         self.members: dict[PurePosixPath, tuple[int, int | None]] = {}
         self._openers = {}
-        file = stack.enter_context(path.open("rb"))
         if path.suffix.lower() == ".zip":
             bundle = stack.enter_context(zipfile.ZipFile(file))
             for entry in bundle.infolist():
@@ -74,8 +73,9 @@ def _members_before_cut(tar: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[_Archive, ExitStack]]:
     with ExitStack() as stack:
+        file = stack.enter_context(path.open("rb"))
         try:
-            yield _Archive(path, stack), stack
+            yield _Archive(path, file, stack), stack
         except _DAMAGE:
             raise BadInput("not a SigMF archive, or a damaged one") from None
 

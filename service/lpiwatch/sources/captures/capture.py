@@ -36,6 +36,7 @@ class Capture(Source):
         self._options = options
         self._wanted = 0
         last = layout.runs[-1]
+        self.repeatable = last.count is not None
         super().__init__(name, None if last.count is None else last.end // self.decimation)
 
     def seek(self, index: int) -> None:

@@ -12,6 +12,20 @@ from lpiwatch.sources.captures.layout import Run
 from lpiwatch.sources.wrappers import parts_of
 
 
+@dataclass(frozen=True, slots=True)
+class Gap:
+    sample_start: int
+    sample_count: int
+
+
+@dataclass(frozen=True, slots=True)
+class Tuning:
+    sample_start: int
+    sample_rate_hz: float
+    frequency_hz: float | None
+    time: str | None
+
+
 @dataclass(slots=True)
 class Description:
     format: str
@@ -23,31 +37,26 @@ class Description:
     sample_count: int = 0  # of one channel, without the lost ones
     duration_s: float = 0.0  # with the gaps
     samples_lost: int = 0
-    gaps: list[dict[str, int]] = field(default_factory=list)
-    segments: list[dict[str, float | str | None]] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    segments: list[Tuning] = field(default_factory=list)
 
 
 def describe(source: Source) -> Description:
     """Samples are read only where no header tells their number, as in packets or a pipe."""
     ((_, source),) = parts_of(source)
-    if source.live or (
-        source.sample_count is None and source.rate_hz and not isinstance(source, Capture)
-    ):
-        raise BadInput(f"{source.name}: it has no end, so it is not a capture")
     found, last = None, None
     for run, rate_hz, datatype in _runs(source):
         time = None if run.time_ns is None else rfc3339(run.time_ns)
         if found is None:
-            name, channels = getattr(source, "format", "scene"), 1
+            name, channels = "VITA 49", 1
             if isinstance(source, Capture):
                 name, channels = source.layout.format, source.layout.channel_count
             found = Description(name, datatype, channels, rate_hz, run.frequency_hz, time)
         lost = run.start - last.end if last else 0
         if lost:
-            found.gaps.append({"sample_start": run.start - lost, "sample_count": lost})
+            found.gaps.append(Gap(run.start - lost, lost))
         if last is None or run.segment != last.segment:
-            place = {"sample_start": run.start, "sample_rate_hz": rate_hz}
-            found.segments.append({**place, "frequency_hz": run.frequency_hz, "time": time})
+            found.segments.append(Tuning(run.start, rate_hz, run.frequency_hz, time))
         found.sample_count += run.count or 0
         found.samples_lost += lost
         found.duration_s += (lost + (run.count or 0)) / rate_hz

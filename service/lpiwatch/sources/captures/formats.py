@@ -26,10 +26,15 @@ _CONTAINERS: list[tuple[tuple[bytes, ...], tuple[str, ...], Reader]] = [
     ((blue.MAGIC,), (".blue",), blue.read_blue),
     ((npy.MAGIC,), (".npy",), npy.read_npy),
 ]
-_PCAP_MAGICS = tuple(
-    map(bytes.fromhex, ("d4c3b2a1", "a1b2c3d4", "4d3cb2a1", "a1b23c4d", "0a0d0d0a"))
-)
 _PACKET_SUFFIXES = (".vita49", ".vita", ".v49", ".vrt", ".difi", ".pcap", ".pcapng")
+_KNOWN_SUFFIXES = (
+    META_SUFFIX,
+    DATA_SUFFIX,
+    *archive.SUFFIXES,
+    *_PACKET_SUFFIXES,
+    *(suffix for _, suffixes, _ in _CONTAINERS for suffix in suffixes),
+)
+_SNIFF_BYTES = 1 << 18
 _MAX_SPAN_S = 1e9
 
 
@@ -37,7 +42,7 @@ def open_capture(path: Path, options: SourceOptions) -> Source:
     """Open a file or, as "-", standard input. An error names the file."""
     try:
         if _holds_packets(path):
-            from lpiwatch.sources.live.vita49_capture import open_vita49
+            from lpiwatch.sources.vita49.capture import open_vita49
 
             return open_vita49(path, options)
         layout = _read_layout(path, options)
@@ -62,32 +67,31 @@ def input_files(spec: str | Path) -> list[Path]:
 
 def looks_like_capture(path: Path) -> bool:
     """Say whether a file in a folder is worth opening."""
-    suffixes = (META_SUFFIX, DATA_SUFFIX, *_PACKET_SUFFIXES, *archive.SUFFIXES)
     if path.name.startswith(".") or not path.is_file():
         return False
-    return (
-        path.name.lower().endswith(suffixes)
-        or raw.is_raw(path)
-        or _holds_packets(path)
-        or any(
-            path.suffix.lower() in endings or _head(path).startswith(magics)
-            for magics, endings, _ in _CONTAINERS
-        )
-    )
+    if path.name.lower().endswith(_KNOWN_SUFFIXES) or raw.is_raw(path):
+        return True
+    head = _head(path)
+    return any(head.startswith(magics) for magics, *_ in _CONTAINERS) or _holds_packets(path)
 
 
-def _head(path: Path) -> bytes:
+def _head(path: Path, size: int = 8) -> bytes:
     if not os.access(path, os.R_OK) or not path.is_file():
         return b""
     with path.open("rb", buffering=0) as file:
-        return file.read(8)
+        return file.read(size)
 
 
 def _holds_packets(path: Path) -> bool:
+    """Packets have no magic number, so only a file that is nothing else is searched for them."""
     suffix = path.suffix.lower()
-    if suffix == DATA_SUFFIX or raw.is_raw(path) or not path.is_file():
+    if suffix in _PACKET_SUFFIXES:
+        return path.is_file()
+    if path.name.lower().endswith(_KNOWN_SUFFIXES) or raw.is_raw(path):
         return False
-    return suffix in _PACKET_SUFFIXES or _head(path).startswith(_PCAP_MAGICS)
+    from lpiwatch.sources.vita49.capture import is_vita49
+
+    return is_vita49(_head(path, _SNIFF_BYTES))
 
 
 def _read_layout(path: Path, options: SourceOptions) -> Layout:

@@ -47,8 +47,6 @@ def read_raw(path: Path, options: SourceOptions) -> Layout:
         count, cut_bytes = divmod(path.stat().st_size, datatype.sample_bytes)
         store = partial(MappedStore, path)
         return Layout("raw", datatype, None, [Run(0, count)], store, [path], cut_bytes=cut_bytes)
-    if options.loop:
-        raise BadInput("a pipe cannot be looped")
     return Layout("raw", datatype, None, [Run(0, None)], partial(_open_pipe, path), [])
 
 

@@ -5,7 +5,6 @@ import mmap
 import os
 import zlib
 from collections.abc import Callable
-from gzip import BadGzipFile
 from pathlib import Path
 from tarfile import ReadError
 from typing import IO, Protocol
@@ -16,8 +15,8 @@ from numpy.typing import NDArray
 
 from lpiwatch.errors import BadInput
 
-# What the decompressors raise for bad bytes.
-DAMAGE = (EOFError, zlib.error, lzma.LZMAError, BadGzipFile, BadZipFile, ReadError)
+# What the decompressors raise for bad bytes; gzip and bzip2 raise OSError.
+DAMAGE = (EOFError, zlib.error, lzma.LZMAError, OSError, BadZipFile, ReadError)
 _SKIP_BYTES = 1 << 20
 
 
@@ -85,7 +84,7 @@ class StreamStore:
         try:
             data = self._stream.read(size)
         except DAMAGE as error:
-            raise BadInput(f"the compressed samples are damaged: {error}") from None
+            raise BadInput(f"the samples cannot be read: {error}") from None
         self._position += len(data)
         return data
 

@@ -73,7 +73,7 @@ class Section(Sink):
         first = self.first
         if first is None:
             return []
-        if self._dwells < _FEW_DWELLS and self._source.sample_count is not None:
+        if self._dwells < _FEW_DWELLS and self._source.repeatable:
             lead = round(first.signal_s * first.clock.rate_hz)
             spectra = spectrogram_db(
                 self._source, first.start - lead, self._end - first.start + lead
