@@ -104,6 +104,14 @@ class Fading(Table):
         wave = sum(np.cos(w * scaled + phase) for w, phase in zip(speeds, phases, strict=True))
         return np.asarray(10 ** (self.depth_db * math.sqrt(2 / _FADING_TONES) / 10 * wave))
 
+    def amplitudes(self, start: int, count: int, rate_hz: float, seed: int) -> NDArray[np.float32]:
+        """Return the amplitude gain of consecutive samples, as straight lines between knots."""
+        spacing = int(np.clip(self.time_s * rate_hz / 64, 1, 4096))
+        knots = np.arange(start // spacing, (start + count - 1) // spacing + 2) * spacing
+        values = np.sqrt(self.gain(knots / rate_hz, seed)).astype(np.float32)[:, None]
+        ramp = np.arange(spacing, dtype=np.float32) / spacing
+        return (values[:-1] + np.diff(values, axis=0) * ramp).ravel()[start % spacing :][:count]
+
 
 class Link(Table):
     """A one-way path in free space. The defaults are the scan paper's, bar the noise figure."""

@@ -17,7 +17,7 @@ from lpiwatch.toml_file import Table
 from lpiwatch.units import Decibels, Degrees, Hertz, Number
 
 FILTER_REACH = 8  # samples on each side that the roll-off draws on
-_TILE = 256  # slow changes are worked out once in this many samples
+_TILE = 256  # samples for which a spur holds its frequency
 _IMPULSE_RUN = 1 << 16
 _MAX_IMPULSE = 4096
 
@@ -120,14 +120,10 @@ class Impairments(Table):
         steps = sorted((math.ceil(s.at_s * rate_hz) - start, s.gain_db) for s in self.gain_steps)
         for (first, gain_db), (end, _) in zip(steps, [*steps[1:], (count, 0)], strict=False):
             gain[max(first, 0) : max(end, 0)] = power_ratio(gain_db / 2)
-        if not (self.gain_drift or self.ripples):
-            return gain
-        indices = np.arange(start, start + count, dtype=np.float64)
         if self.gain_drift:
-            knots = _tile_edges(start, count)
-            drift = np.sqrt(self.gain_drift.gain(knots / rate_hz, seed))
-            gain *= np.interp(indices, knots, drift)
+            gain *= self.gain_drift.amplitudes(start, count, rate_hz, seed)
         for number, ripple in enumerate(self.ripples):
+            indices = np.arange(start, start + count, dtype=np.float64)
             cycles = indices * (ripple.frequency_hz / rate_hz) + derive(seed, number) / 2**63
             radians = (2 * np.pi * (cycles - np.rint(cycles))).astype(np.float32)
             orders = range(1, ripple.harmonics + 1)
@@ -135,16 +131,11 @@ class Impairments(Table):
         return gain
 
 
-def _tile_edges(start: int, count: int) -> NDArray[np.int64]:
-    return np.arange(start // _TILE, (start + count - 1) // _TILE + 2) * _TILE
-
-
 def _add_spur(
     signal: Signal, spur: Spur, rate_hz: float, start: int, seed: int, noise_power: float
 ) -> None:
-    """The frequency is held for a tile at a time; the phase is continuous."""
     rng = generator(seed)
-    knots_s = _tile_edges(start, len(signal)) / rate_hz
+    knots_s = np.arange(start // _TILE, (start + len(signal) - 1) // _TILE + 2) * _TILE / rate_hz
     wander = np.zeros(len(knots_s))
     for period_s in spur.drift_time_s * rng.uniform((0.8, 0.3), (1.2, 0.5)):
         swing = spur.drift_hz / 2 * period_s / (2 * np.pi)

@@ -15,11 +15,14 @@ from lpiwatch.sim.noise import white_noise
 from lpiwatch.sim.phasor import Signal
 from lpiwatch.sim.pulse import MARGIN, MAX_POINTS, points_per_sample
 from lpiwatch.sim.radar import Radar
+from lpiwatch.sim.traffic.draws import Traffic
 from lpiwatch.units import Decibels, Hertz
 
 DEFAULT_SCENE = Path(__file__).with_name("default_scene.toml")
 DATATYPES = {"cf32_le": np.float32, "ci16_le": np.int16, "ci8": np.int8, "cu8": np.uint8}
 MAX_EMITTERS = 32
+MAX_TRAFFIC_RATIO = 100  # of the rate at which traffic is made, to the receiver's
+MAX_TRAFFIC_STEP = 1 << 23  # samples that are made at once
 
 
 class Scene(toml_file.Table):
@@ -36,6 +39,7 @@ class Scene(toml_file.Table):
     radars: tuple[Radar, ...] = Field(
         (), max_length=MAX_EMITTERS, validation_alias=AliasChoices("radars", "radar")
     )
+    traffic: tuple[Traffic, ...] = Field((), max_length=MAX_EMITTERS)
     impairments: Impairments = Impairments()
 
     @field_validator("antenna", mode="before")
@@ -50,6 +54,18 @@ class Scene(toml_file.Table):
                 raise ValueError(f"radars[{number}]: {problem}")
         if sum(map(self._points, self.radars)) > MAX_POINTS:
             raise ValueError("the radars' pulses are too long or too wide to draw at this rate")
+        return self
+
+    @model_validator(mode="after")
+    def _check_traffic(self) -> Self:
+        for number, traffic in enumerate(self.traffic, 1):
+            layout = traffic.layout(self.rate_hz)
+            if layout.rate_hz > MAX_TRAFFIC_RATIO * self.rate_hz:
+                raise ValueError(f"traffic[{number}] is too wide for this rate")
+            if layout.step > MAX_TRAFFIC_STEP:
+                raise ValueError(f"traffic[{number}] has frames or gaps too long for its bandwidth")
+            if abs(traffic.offset_hz + layout.centre_hz) >= (self.rate_hz + layout.rate_hz) / 2:
+                raise ValueError(f"traffic[{number}]: offset_hz lies outside the band")
         return self
 
     def _problem_with(self, radar: Radar) -> str | None:
@@ -96,6 +112,9 @@ class Scene(toml_file.Table):
                 noise_power=noise_power,
                 own_antenna=self.antenna,
             )
+        for index, traffic in enumerate(self.traffic):
+            seed = derive(self.seed, "traffic", index)
+            traffic.add_to(signal, self.rate_hz, start=start, seed=seed, noise_power=noise_power)
 
 
 def load_scene(path: Path | None, **overrides: Any) -> Scene:

@@ -1,0 +1,1 @@
+"""Signals that share a band with radars, and must not be taken for them."""
