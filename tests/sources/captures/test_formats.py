@@ -4,12 +4,15 @@ import re
 import struct
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from lpiwatch.errors import BadInput
 from lpiwatch.iq.samples import to_complex
+from lpiwatch.sources.captures import raw
+from lpiwatch.sources.captures.names import read_name
 from lpiwatch.sources.captures.store import locate
 from lpiwatch.sources.open import expand, open_source
 from lpiwatch.sources.options import SourceOptions
@@ -248,3 +251,15 @@ def test_oversized_metadata_is_refused_before_it_is_parsed(tmp_path):
     os.truncate(meta, 1 << 40)
     with pytest.raises(BadInput, match="larger than 64 MiB"):
         open_source(meta, SourceOptions())
+
+
+def test_the_manual_lists_the_raw_suffixes_and_names_that_are_read():
+    page = (Path(__file__).parents[3] / "docs/capture-formats.md").read_text()
+    rows = re.findall(r"^\| `(c\w+)` \| (.*) \|$", page, re.MULTILINE)
+    assert {end.strip("`"): name for name, ends in rows for end in ends.split()} == raw.SUFFIXES
+    examples = re.findall(r"^\| (\S+) \| `(\w+_\S+)` \| (.*) \|$", page, re.MULTILINE)
+    assert len(examples) == 8
+    for writer, name, gives in examples:
+        named, listed = read_name(name), gives.split(";")[0]
+        assert named.writer == writer
+        assert (bool(named.rate_hz), bool(named.time_ns)) == ("rate" in listed, "time" in listed)
