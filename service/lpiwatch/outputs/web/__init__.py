@@ -1,0 +1,1 @@
+"""What `--http` serves: the console, metrics, probes and past messages."""
