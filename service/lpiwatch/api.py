@@ -40,8 +40,8 @@ def messages(capture: Capture, **settings: Any) -> Iterator[Message]:
     """Yield what `lpiwatch detect --json` would print, in constant memory.
 
     `capture` is a path, a complex array, or an (n, 2) array of I and Q. `settings` are those of
-    `detect`, such as `rate=2e6` or `false_alarms_per_hour=10`; no variable or file is read. It works
-    in this process unless `workers` is 2 or more. Unusable input raises BadInput.
+    `detect`, such as `rate=2e6` or `false_alarms_per_hour=10`; no variable or file is read. It
+    works in this process unless `workers` is 2 or more. Unusable input raises BadInput.
     """
     own = toml_file.validate(DetectionSettings, {"workers": 1} | settings, "settings")
     if isinstance(capture, np.ndarray):

@@ -1,10 +1,12 @@
 """`lpiwatch detect`: captures, as fast as possible."""
 
+import gc
 import sys
 
 import click
 
 from lpiwatch.cli.options import setting_options
+from lpiwatch.cli.quick_start import quick_imports
 from lpiwatch.cli.tester_outputs import Tester, tester_options
 from lpiwatch.errors import BadInput, LpiwatchError
 from lpiwatch.settings import DetectionSettings, Settings
@@ -30,10 +32,11 @@ def command(
     FILE is a capture, a folder of them, a scene (.toml), or - for standard input. The exit status
     is 0 with or without detections, 1 for a failed pass mark, and 2 if a file could not be used.
     """
-    from lpiwatch.cli.detect_output import report
-    from lpiwatch.pipeline.batch import detect_all
-    from lpiwatch.pipeline.streams import Input
-    from lpiwatch.sources.open import expand
+    with quick_imports():
+        from lpiwatch.cli.detect_output import report
+        from lpiwatch.pipeline.batch import detect_all
+        from lpiwatch.pipeline.streams import Input
+        from lpiwatch.sources.open import expand
 
     own, specs = settings.for_detection(), expand(files)
     if url := next((spec for spec in specs if "://" in spec), None):
@@ -55,4 +58,5 @@ def command(
     except LpiwatchError as error:
         error.exit_status = max(error.exit_status, exit_status)
         raise
+    gc.freeze()  # or the interpreter would spend a while collecting, only to exit
     sys.exit(exit_status)

@@ -1,8 +1,12 @@
 """`lpiwatch run`: the service."""
 
+import os
+import signal
+
 import click
 
 from lpiwatch.cli.options import setting_options
+from lpiwatch.cli.quick_start import quick_imports
 from lpiwatch.settings import Layers, Settings
 
 
@@ -16,8 +20,11 @@ def command(settings: Settings, layers: Layers, as_json: bool) -> None:
     `lpiwatch send`), gnuradio+tcp://, rtl_tcp://, vita49:// or soapy://. Without one, it watches a
     simulated scene. It ends when a capture does, or at Ctrl-C.
     """
-    from lpiwatch.pipeline.service import serve
-    from lpiwatch.pipeline.sink import Sink, Sinks, Stream
+    for number in (signal.SIGINT, signal.SIGTERM):  # until the service has something to drain
+        signal.signal(number, lambda *_: os._exit(0))
+    with quick_imports():
+        from lpiwatch.pipeline.service import serve
+        from lpiwatch.pipeline.sink import Sink, Sinks, Stream
 
     def open_sink(stream: Stream) -> Sink:
         # Only the output stage calls this, so only it carries the web framework.

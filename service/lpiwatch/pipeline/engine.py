@@ -1,4 +1,4 @@
-"""The engine of `run` and `detect`: admits dwells, hands them to workers, collects them in order."""
+"""The engine of `run` and `detect`: admits dwells, hands them out, and collects them in order."""
 
 import math
 import os

@@ -68,6 +68,7 @@ class Ingest:
         for each in inputs[position.ended :]:
             try:
                 with closing(each.open()) as source:
+                    self._link.bound = each.spec
                     self._read(source, position)
                 self._send([Ended(each.spec)])
             except Exception as error:

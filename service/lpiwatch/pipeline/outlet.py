@@ -34,9 +34,13 @@ class Outlet:
     """Keeps each batch of events until the sinks have it, and gives a replacement the rest."""
 
     def __init__(
-        self, supervisor: Supervisor, open_sink: Callable[[Stream], Sink], stream: Stream
+        self,
+        supervisor: Supervisor,
+        open_sink: Callable[[Stream], Sink],
+        stream: Stream,
+        endpoint: str,
     ) -> None:
-        self._open_sink, self._stream = open_sink, stream
+        self._open_sink, self._stream, self._endpoint = open_sink, stream, endpoint
         self.opened_at: float | None = None
         self.closed = False
         self.problems: Sequence[str] = ()
@@ -101,6 +105,7 @@ class Outlet:
         except (LpiwatchError, OSError) as error:
             link.send(Ended.by(None, error))
             return
+        link.bound = self._endpoint
         link.send(Receipt(0, sink.problems()))
         failure, failed_at = "", -math.inf
         for batch in link.tasks():

@@ -50,7 +50,7 @@ class Service:
     ) -> None:
         self._supervisor, self._labels = supervisor, analysis.labels
         self._open_sink, self._ignore_rules = open_sink, ignore_rules
-        self._signalled_at = math.inf
+        self._publish, self._signalled_at = settings.publish, math.inf
         for number in STOP_SIGNALS:
             signal.signal(number, self._on_signal)
         self._engine = Engine(
@@ -123,7 +123,7 @@ class Service:
         events: list[Event] = []
         for output in self._engine.outputs:
             if isinstance(output, Stream):
-                self._outlet = Outlet(self._supervisor, self._open_sink, output)
+                self._outlet = Outlet(self._supervisor, self._open_sink, output, self._publish)
             elif isinstance(output, Ended):
                 self._ended = self._ended if self._ended.error else output
             else:

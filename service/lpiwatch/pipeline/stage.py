@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import logging
 import os
+import shutil
 import signal
 import threading
 import time
@@ -28,9 +29,17 @@ STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 _PR_SET_PDEATHSIG = 1
 
 
+def link_endpoint(folder: str) -> str:
+    return f"ipc://{folder}/link"
+
+
 class Link:
-    def __init__(self, socket: zmq.Socket) -> None:
-        self._socket = socket
+    def __init__(self, folder: str) -> None:
+        self._socket = connect(
+            zmq.PAIR, link_endpoint(folder), queue=QUEUE, max_frame_bytes=MAX_FRAME_BYTES
+        )
+        self.folder = folder
+        self.bound: str | None = None  # an endpoint to clear away if the main process is killed
         self.task_began_cpu_s: float | None = None
 
     def send(self, message: object) -> None:
@@ -52,22 +61,22 @@ class Link:
 
 
 def become(
-    name: str, main: Callable[[Link], None], endpoint: str, pulse: NDArray[np.float64], parent: int
+    name: str, main: Callable[[Link], None], folder: str, pulse: NDArray[np.float64], parent: int
 ) -> NoReturn:
     """Turn a new fork into a stage. It waits to be killed, so its last messages arrive."""
     try:
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # this ends a stopped child too
-        if os.getppid() != parent:
-            os._exit(0)
+        # SIGCONT, so that even a stopped child wakes up to find itself an orphan.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCONT})
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGCONT)
         # A terminal and systemd signal the whole group, but only the main process knows the order.
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
         with contextlib.suppress(OSError):
             Path("/proc/self/comm").write_text(f"lpiwatch-{name}")
-        link = Link(connect(zmq.PAIR, endpoint, queue=QUEUE, max_frame_bytes=MAX_FRAME_BYTES))
+        link = Link(folder)
         clock = time.pthread_getcpuclockid(threading.get_ident())
-        threading.Thread(target=_beat, args=(link, clock, pulse), daemon=True).start()
+        threading.Thread(target=_beat, args=(link, clock, pulse, parent), daemon=True).start()
         link.send(None)  # says that it is connected
         main(link)
         for _ in link.tasks():
@@ -78,12 +87,17 @@ def become(
     os._exit(1)
 
 
-def _beat(link: Link, clock: int, pulse: NDArray[np.float64]) -> None:
+def _beat(link: Link, clock: int, pulse: NDArray[np.float64], parent: int) -> NoReturn:
     """Going by CPU time tells a deadlock or an endless loop from slow work on a busy machine."""
     before_s = 0.0
-    while True:
+    while os.getppid() == parent:
         cpu_s, began_s = time.clock_gettime(clock), link.task_began_cpu_s
         if began_s is None or before_s < cpu_s < began_s + MAX_TASK_CPU_S:
             pulse[:] = time.monotonic(), time.process_time()
         before_s = cpu_s
-        time.sleep(BEAT_S)
+        signal.sigtimedwait({signal.SIGCONT}, BEAT_S)
+    shutil.rmtree(link.folder, ignore_errors=True)
+    if link.bound is not None and link.bound.startswith("ipc://"):
+        with contextlib.suppress(OSError):
+            Path(link.bound.removeprefix("ipc://")).unlink()
+    os._exit(0)

@@ -19,7 +19,14 @@ import zmq
 
 from lpiwatch.errors import LpiwatchError
 from lpiwatch.pipeline import wire
-from lpiwatch.pipeline.stage import MAX_FRAME_BYTES, QUEUE, STOP_SIGNALS, Link, become
+from lpiwatch.pipeline.stage import (
+    MAX_FRAME_BYTES,
+    QUEUE,
+    STOP_SIGNALS,
+    Link,
+    become,
+    link_endpoint,
+)
 from lpiwatch.transport.sockets import bind
 
 log = logging.getLogger(__name__)
@@ -67,7 +74,7 @@ class Stage:
         self._earlier_cpu_s = self.cpu_s
         self._pulse[:] = time.monotonic(), 0
         self._folder = tempfile.mkdtemp(prefix="lpiwatch-")
-        endpoint, parent = f"ipc://{self._folder}/link", os.getpid()
+        endpoint, parent = link_endpoint(self._folder), os.getpid()
         self.socket = bind(zmq.PAIR, endpoint, queue=QUEUE, max_frame_bytes=MAX_FRAME_BYTES)
         self.sentinel, child_end = os.pipe()  # readable once the child is gone
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
@@ -76,7 +83,7 @@ class Stage:
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 self._pid = os.fork()
             if self._pid == 0:
-                become(self.name, self._main, endpoint, self._pulse, parent)
+                become(self.name, self._main, self._folder, self._pulse, parent)
         finally:
             os.close(child_end)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
@@ -115,7 +122,7 @@ class Stage:
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         os.close(self.sentinel)
         self.socket.close()
-        return f"was ended by {signal.Signals(-status).name}" if status < 0 else "failed"
+        return f"died of signal {-status} ({signal.strsignal(-status)})" if status < 0 else "failed"
 
     def replace(self, hung: bool) -> None:
         ending = self.kill()
