@@ -1,0 +1,79 @@
+"""A worker's share of scan analysis: read every probe, and offer new ones where they help."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+
+from lpiwatch.detection.identity import in_separate_bands, pri_ratio
+from lpiwatch.detection.results import Measurement
+from lpiwatch.iq.samples import Samples
+from lpiwatch.scan.extraction import extract_probe
+from lpiwatch.scan.probe import Probe
+from lpiwatch.scan.readings import read_power
+
+# Margins are power over floor.
+WORTH_REFITTING = 4.0  # times the margin that the probe was fitted at
+CLEAN_MARGIN = 300.0  # a template from a signal this strong has no noise left to lose
+LOST_MARGIN = 1.5  # so little, while the detector sees the emitter, means its pulse has changed
+TRUSTED_MARGIN = 3.0  # from here up, a reading can carry its scale over to a new probe
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    readings: list[bytes]  # per probe
+    offers: list[bytes | None]  # per measurement: a probe, with its readings of this dwell
+
+
+def survey(
+    samples: Samples, rate_hz: float, measurements: Sequence[Measurement], probes: Sequence[bytes]
+) -> Survey:
+    """Survey one dwell. The result depends on the arguments alone."""
+    read = [
+        (probe, read_power(samples if probe.rate_hz == rate_hz else samples[:0], probe))
+        for probe in map(Probe.unpack, probes)
+    ]
+    offers = [_offer(samples, rate_hz, seen, read) for seen in measurements]
+    return Survey([readings.tobytes() for _, readings in read], offers)
+
+
+def _offer(
+    samples: Samples,
+    rate_hz: float,
+    seen: Measurement,
+    read: list[tuple[Probe, NDArray[np.float32]]],
+) -> bytes | None:
+    fitting = [
+        (ratio, probe, readings)
+        for probe, readings in read
+        if len(readings)
+        and (ratio := pri_ratio(probe.made_for, seen)) is not None
+        and not in_separate_bands(probe.made_for, seen, rate_hz)
+    ]
+    if not fitting:
+        found = extract_probe(samples, rate_hz, seen)
+        return None if found is None else _pack(*found)
+    _, old, old_readings = min(fitting, key=lambda row: row[0])
+    power, floor = old_readings.mean(axis=0).tolist()
+    margin = power / max(floor, 1e-30)
+    stronger = old.margin < CLEAN_MARGIN and margin > WORTH_REFITTING * max(old.margin, 1)
+    lost = margin < LOST_MARGIN and old.margin > TRUSTED_MARGIN
+    if not (stronger or lost):
+        return None
+    found = extract_probe(samples, rate_hz, seen)
+    if found is None or found[0].margin <= margin:
+        # Note the attempt in the old probe, or every dwell would repeat it.
+        kept = dataclasses.replace(old, margin=margin, generation=old.generation + 1)
+        return _pack(kept, old_readings)
+    new, readings = found
+    # The two probes must agree on this dwell, or the history would show a step.
+    gain = power / float(readings[:, 0].mean()) if margin > TRUSTED_MARGIN else 1.0
+    heir = dataclasses.replace(new, scale=new.scale * gain, generation=old.generation + 1)
+    return _pack(heir, readings * np.float32(gain))
+
+
+def _pack(probe: Probe, readings: NDArray[np.float32]) -> bytes:
+    return msgpack.packb([probe.pack(), readings.tobytes()])
