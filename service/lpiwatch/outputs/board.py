@@ -57,14 +57,14 @@ class Board:
             service.name, service.run, service.emitters = message["receiver"], message["run"], {}
         if message["topic"] == "status":
             health = "ended" if message["final"] else message["health"]
-            if health != service.health and text.is_news(message):
+            if health not in ("ok", service.health):
                 self._news.append(text.line(message))
             service.health, service.status = health, message
         elif message["topic"] == "emitter":
             service.emitters[message["emitter"]] = message
             if message["state"] == "lost" or message["change"] == "ignored":
                 del service.emitters[message["emitter"]]
-            if text.is_news(message):
+            if message["change"] is not None:
                 self._news.append(text.line(message))
 
     def render(self, height: int) -> Group:

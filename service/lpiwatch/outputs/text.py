@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -51,13 +52,6 @@ def scan_period(message: Map) -> str:
     return f"{message['period_s']:.2f} s"
 
 
-def is_news(message: Map) -> bool:
-    """Whether a person following a run would want to be told."""
-    if message["topic"] == "status":
-        return message["health"] != "ok" or message["final"]
-    return message["topic"] == "emitter" and message["change"] is not None
-
-
 def line(message: Map) -> str:
     """Describe a message of any known topic."""
     about = "  ".join(filter(None, _DESCRIBE[message["topic"]](message)))
@@ -65,9 +59,11 @@ def line(message: Map) -> str:
 
 
 def _when(message: Map) -> str:
-    when = datetime.fromisoformat(message["time"] or message["published"])
-    if message["topic"] == "asp" and message["time"]:  # which is that of the history's start
-        when += timedelta(seconds=message["sample_count"] / message["sample_rate_hz"])
+    when = datetime.fromisoformat(message["published"])
+    with suppress(TypeError, ValueError, ArithmeticError):  # the samples may have no time
+        when = datetime.fromisoformat(message["time"])
+        if message["topic"] == "asp":  # whose time is that of the history's start
+            when += timedelta(seconds=message["sample_count"] / message["sample_rate_hz"])
     return when.replace(tzinfo=None).isoformat(" ", "milliseconds")
 
 
