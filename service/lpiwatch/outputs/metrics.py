@@ -88,7 +88,8 @@ _OF_JOURNAL = (
     _field("journal_waiting_records", "waiting", "Records held in memory for the journal."),
     Series("journal_failing", "1 while the journal cannot be written.", lambda j: bool(j.failure)),
 )
-_OF_DWELLS = (
+_OF_OUTPUTS = (
+    _field("report_age_seconds", "report_age_s", "Time since the supervisor's last report."),
     _field("samples_clipped_total", "clipped_samples", "Analysed samples at full scale."),
     _field("score_threshold", "threshold", "The score that a detection needs."),
 )
@@ -107,7 +108,8 @@ class Metrics(Sink, Collector):
         self.threshold: float | None = None
         self._receiver = stream.receiver
         self._journal = journal or _NoJournal()
-        self._telemetry: Telemetry | None = None
+        self.report: Telemetry | None = None
+        self._report_at = time.monotonic()
         self._scores: deque[float] = deque(maxlen=RECENT_DWELLS)
         self._score_sum, self._score_count = 0.0, 0
         self._build = {"version": version("lpiwatch")} | {
@@ -138,6 +140,11 @@ class Metrics(Sink, Collector):
         self._registry = CollectorRegistry()
         self._registry.register(self)
 
+    @property
+    def report_age_s(self) -> float:
+        """Of the latest telemetry; before the first, the time since the start."""
+        return time.monotonic() - self._report_at
+
     def dwell(self, view: DwellView) -> None:
         latency_s = time.monotonic() - view.ready_at
         self._latency.observe(latency_s)
@@ -155,7 +162,7 @@ class Metrics(Sink, Collector):
             self._quiet.observe(result.false_alarm_probability)
 
     def telemetry(self, telemetry: Telemetry) -> None:
-        before, self._telemetry = self._telemetry, telemetry
+        before, self.report, self._report_at = self.report, telemetry, time.monotonic()
         answered = before is None or before.asp_labels != telemetry.asp_labels
         if answered and telemetry.asp_latency_s is not None:
             self._stage_latency.labels("asp").observe(telemetry.asp_latency_s)
@@ -174,7 +181,7 @@ class Metrics(Sink, Collector):
 
     def _unlabelled(self) -> Iterator[Metric]:
         # Without telemetry the totals are absent. Zeros would read as a reset and then a leap.
-        sources = (_OF_PIPELINE, self._telemetry), (_OF_JOURNAL, self._journal), (_OF_DWELLS, self)
+        sources = (_OF_PIPELINE, self.report), (_OF_JOURNAL, self._journal), (_OF_OUTPUTS, self)
         for table, source in sources:
             yield from (series.metric(source) for series in table)
         yield self._score_summary()

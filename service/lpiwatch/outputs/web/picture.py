@@ -4,7 +4,6 @@ import base64
 import dataclasses
 import math
 import threading
-import time
 from collections import deque
 from dataclasses import dataclass
 from typing import Any
@@ -51,8 +50,7 @@ class Picture(Sink):
         self._open_row: _Row | None = None
         self._tuning: tuple[float, float | None] | None = None
         self._status: StatusMessage | None = None
-        self._telemetry: Telemetry | None = None
-        self._telemetry_at = time.monotonic()
+        self._headroom: float | None = None
         self._clipped = 0.0
         self._emitters: dict[str, EmitterMessage] = {}
         self._details: dict[str, dict[str, Any]] = {}  # by emitter: "asp", "pacf" and "power"
@@ -100,27 +98,21 @@ class Picture(Sink):
 
     def telemetry(self, telemetry: Telemetry) -> None:
         with self._lock:
-            self._telemetry, self._telemetry_at = telemetry, time.monotonic()
+            self._headroom = telemetry.headroom
             self._version += 1
 
-    def latest_telemetry(self) -> tuple[Telemetry | None, float]:
-        """Return it with its age in seconds; before the first, the age of this picture."""
-        with self._lock:
-            return self._telemetry, time.monotonic() - self._telemetry_at
-
-    def update(self, cursor: Cursor) -> str:
+    def update(self, cursor: Cursor, report_age_s: float) -> str:
         """Return what is new to a browser as one line of JSON, and move its cursor."""
         with self._lock:
             new = self._row_count - cursor.rows
             rows = list(self._rows)[-new:] if new else []
-            age_s = time.monotonic() - self._telemetry_at
             version, cursor.rows = self._version, self._row_count
             stale = self._describe() if self._state[0] != version else None
         if stale is not None:  # outside the lock, which the pipeline's thread needs
             self._state = (version, json_line(_plain(stale)))
         state = self._state[1] if cursor.state != version else "null"
         cursor.state = version
-        return f'{{"age_s":{age_s:.1f},"state":{state},"rows":[{",".join(rows)}]}}\n'
+        return f'{{"age_s":{report_age_s:.1f},"state":{state},"rows":[{",".join(rows)}]}}\n'
 
     def detail(self, emitter: str) -> Map | None:
         """Return one emitter's PACF, power history and latest label."""
@@ -138,7 +130,7 @@ class Picture(Sink):
             "receiver": self._stream.receiver,
             "span_s": SPAN_S,
             "status": self._status,
-            "telemetry": self._telemetry,
+            "headroom": self._headroom,
             "clipped_fraction": self._clipped,
             "emitters": list(self._emitters.values()),
             "events": list(self._events),

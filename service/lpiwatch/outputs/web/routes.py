@@ -50,11 +50,11 @@ class Routes:
         )
 
     async def healthz(self, _: Request) -> Response:
-        age_s = self._picture.latest_telemetry()[1]
+        age_s = self._metrics.report_age_s
         return _probe(_no_report(age_s) if age_s > UNHEALTHY_AFTER_S else None)
 
     async def readyz(self, _: Request) -> Response:
-        telemetry, age_s = self._picture.latest_telemetry()
+        telemetry, age_s = self._metrics.report, self._metrics.report_age_s
         if telemetry is None:
             return _probe("starting")
         if age_s > UNREADY_AFTER_S:
@@ -99,9 +99,9 @@ class Routes:
     async def _lines(self) -> AsyncIterator[str]:
         cursor = Cursor()
         while not self.closing:
-            yield self._picture.update(cursor)
+            yield self._picture.update(cursor, self._metrics.report_age_s)
             await asyncio.sleep(UPDATE_S)
-        yield self._picture.update(cursor)  # with the final status
+        yield self._picture.update(cursor, self._metrics.report_age_s)  # with the final status
 
 
 class _Updates(StreamingResponse):

@@ -4,13 +4,13 @@ import { $, UNKNOWN, duration, fixed, percent, quantity, write } from "./show.js
 
 const STUCK_AFTER_S = 5; // the service reports each second
 
-export function showReadouts({ receiver, status, telemetry, clipped_fraction }) {
+export function showReadouts({ receiver, status, headroom, clipped_fraction }) {
   write($("#receiver"), receiver);
   readout("#centre", quantity(status?.centre_frequency_hz, "Hz", 6));
   readout("#rate", quantity(status?.sample_rate_hz, "S/s"));
   readout("#noise", fixed(status?.noise_floor_dbfs, "dBFS"));
   readout("#clipping", percent(clipped_fraction, 1), clipped_fraction > 0.001);
-  readout("#headroom", percent(telemetry?.headroom), (telemetry?.headroom ?? 1) < 0.1);
+  readout("#headroom", percent(headroom), (headroom ?? 1) < 0.1);
   readout("#clock", status?.time?.slice(0, 19).replace("T", " ") ?? UNKNOWN);
   const lost = status?.samples_lost;
   const share = lost && ` (${percent(lost / status.samples_expected, 2)})`;
