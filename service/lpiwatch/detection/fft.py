@@ -4,6 +4,7 @@ A plan is shared within a process: fill its `input_array`, call `execute()`, and
 `output_array` before the next use. Transforms are unscaled and may overwrite their input.
 """
 
+import bisect
 import contextlib
 import fcntl
 import functools
@@ -18,48 +19,49 @@ from lpiwatch.cache import cache_dir
 
 log = logging.getLogger(__name__)
 
-# Exhaustive measuring takes many seconds at these sizes; most of the gain comes early.
-PLANNING_S_PER_SAMPLE = 2e-6
-MAX_PLANNING_S = 1.0
+MAX_PLANNING_S = 4.0  # enough to finish measuring the longest window in common use
+
+# Lengths rich in fives: strides of a high power of two evict each other from the cache, and
+# FFTW's unmeasured plans for those run at under half the speed.
+_FAST_LENGTHS = sorted(
+    2**twos * 3**threes * 5**fives
+    for twos in range(1, 8)
+    for threes in range(3)
+    for fives in range(12)
+)
 
 
 def fast_length(at_least: int) -> int:
-    """Return a length that FFTW handles well, from a set small enough for plans to be reused."""
-    power = 1 << max(4, (at_least - 1).bit_length())
-    return next(n for n in (power * 5 // 8, power * 3 // 4, power) if n >= at_least)
+    """Return the next even length that FFTW handles well."""
+    return _FAST_LENGTHS[bisect.bisect_left(_FAST_LENGTHS, at_least)]
 
 
-@functools.lru_cache(maxsize=32)
-def complex_plan(length: int, batch: int = 1) -> pyfftw.FFTW:
+@functools.lru_cache(maxsize=8)
+def complex_plan(length: int, batch: int = 1, *, measure: bool = True) -> pyfftw.FFTW:
     """Forward, complex to complex. The arrays have a leading axis only if `batch` > 1."""
-    return _plan(_array(batch, length, np.complex64), _array(batch, length, np.complex64))
+    source, result = _array(batch, length, np.complex64), _array(batch, length, np.complex64)
+    return _plan(source, result, measure)
 
 
-@functools.lru_cache(maxsize=64)
-def real_plan(length: int, batch: int = 1) -> pyfftw.FFTW:
+@functools.lru_cache(maxsize=16)
+def real_plan(length: int, batch: int = 1, *, measure: bool = True) -> pyfftw.FFTW:
     """Forward, from real input to the non-negative half of its spectrum."""
-    return _plan(_array(batch, length, np.float32), _array(batch, length // 2 + 1, np.complex64))
-
-
-@functools.lru_cache(maxsize=64)
-def inverse_real_plan(length: int) -> pyfftw.FFTW:
-    """Backward, from half a spectrum to `length` real values."""
-    half = _array(1, length // 2 + 1, np.complex64)
-    return _plan(half, _array(1, length, np.float32), "FFTW_BACKWARD")
+    half = _array(batch, length // 2 + 1, np.complex64)
+    return _plan(_array(batch, length, np.float32), half, measure)
 
 
 def _array(batch: int, length: int, dtype: type) -> np.ndarray:
     return pyfftw.empty_aligned((batch, length) if batch > 1 else length, dtype, n=64)
 
 
-def _plan(source: np.ndarray, result: np.ndarray, direction: str = "FFTW_FORWARD") -> pyfftw.FFTW:
-    with _shared_wisdom():
+def _plan(source: np.ndarray, result: np.ndarray, measure: bool) -> pyfftw.FFTW:
+    """Measuring takes up to seconds, which only a length that comes again and again repays."""
+    with _shared_wisdom() if measure else contextlib.nullcontext():
         return pyfftw.FFTW(
             source,
             result,
-            direction=direction,
-            flags=("FFTW_MEASURE", "FFTW_DESTROY_INPUT"),
-            planning_timelimit=min(MAX_PLANNING_S, 0.02 + PLANNING_S_PER_SAMPLE * source.size),
+            flags=("FFTW_MEASURE" if measure else "FFTW_ESTIMATE", "FFTW_DESTROY_INPUT"),
+            planning_timelimit=MAX_PLANNING_S,
         )
 
 

@@ -1,0 +1,79 @@
+"""What noise scores in dwells of each size, and so the threshold for a false-alarm rate."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+
+from lpiwatch.detection.tail import Tail
+from lpiwatch.errors import BadInput
+
+SECONDS_PER_HOUR = 3600
+MAX_PROBABILITY = 0.5  # of a false alarm in one dwell
+MAX_FILE_BYTES = 1 << 20
+SAME_SIZE = 0.01
+
+
+class SizedTail(BaseModel):
+    rate_hz: Annotated[FiniteFloat, Field(gt=0)]
+    samples: int = Field(gt=0)
+    tail: Tail
+
+
+class Calibration(BaseModel):
+    """Tails for some sizes of dwell. Those in between are interpolated."""
+
+    tails: list[SizedTail] = Field(min_length=1)
+
+    def threshold(self, probability: float, samples: int) -> float:
+        return sum(share * tail.threshold(probability) for share, tail in self._near(samples))
+
+    def probability(self, score: float, samples: int) -> float:
+        return math.prod(tail.probability(score) ** share for share, tail in self._near(samples))
+
+    def _near(self, samples: int) -> list[tuple[float, Tail]]:
+        tails = sorted(self.tails, key=lambda sized: sized.samples)
+        sizes = np.log([sized.samples for sized in tails])
+        position = float(np.interp(math.log(samples), sizes, np.arange(len(tails))))
+        below = int(position)
+        above = min(below + 1, len(tails) - 1)
+        return [(1 - position % 1, tails[below].tail), (position % 1, tails[above].tail)]
+
+
+class SiteCalibration(SizedTail):
+    """The file that `lpiwatch calibrate` writes: the scores of one receiver at one site."""
+
+    format: Literal[1] = 1
+    model_version: str
+
+    def fits(self, samples: int, rate_hz: float) -> bool:
+        return all(
+            abs(ratio - 1) <= SAME_SIZE
+            for ratio in (samples / self.samples, rate_hz / self.rate_hz)
+        )
+
+    @classmethod
+    def load(cls, path: Path, model_version: str) -> "SiteCalibration":
+        with path.open("rb") as file:
+            text = file.read(MAX_FILE_BYTES).decode("utf-8-sig", "replace")
+        try:
+            site = cls.model_validate_json(text)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = ": ".join([*map(str, first["loc"]), first["msg"]])
+            raise BadInput(
+                f"{path}: not a calibration from `lpiwatch calibrate` ({cause})"
+            ) from error
+        if site.model_version != model_version:
+            raise BadInput(
+                f"{path}: made for model {site.model_version}, not {model_version}; "
+                "run `lpiwatch calibrate` again"
+            )
+        return site
+
+
+def dwell_probability(false_alarms_per_hour: float, dwell_s: float) -> float:
+    """Return the chance of a false alarm that each dwell may have."""
+    return min(false_alarms_per_hour * dwell_s / SECONDS_PER_HOUR, MAX_PROBABILITY)

@@ -1,0 +1,1 @@
+"""The parameters of a signal that has been detected."""

@@ -1,0 +1,157 @@
+"""Where a detected signal's pulses lie, from the envelope folded at its period."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lpiwatch.detection.pacf.fold import Box, best_box, fold
+from lpiwatch.detection.pacf.front_end import Floats
+from lpiwatch.detection.pacf.trains import MAX_STEPS, best_train, regularity
+from lpiwatch.detection.pacf.views import Views
+
+MIN_Z = 8.0  # of a folded pulse, for its edges to mean something
+BURST_SCORE = 25.0  # of a run of pulses, for its two ends to be trusted
+MAX_PULSES_PER_FRAME = 8
+MIN_SHARE = 0.25  # of the first pulse's power; a weaker one belongs to another signal
+MAX_ROWS = 256  # pulses looked at one by one
+EDGE_CELLS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Pulse:
+    """One pulse of the frame, in cells of the envelope."""
+
+    starts: NDArray[np.int64]  # each time that it occurs whole
+    width: int
+    power: float  # above the level between pulses
+
+    def cells(self, margin: int = 0, most: int | None = None) -> NDArray[np.int64]:
+        """Return the indices that it covers: a row for each time, or for `most` spread evenly."""
+        starts = self.starts[:: math.ceil(len(self.starts) / most) if most else 1]
+        return starts[:, None] + np.arange(-margin, self.width + margin)
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    period: float  # in cells
+    pulses: list[Pulse]  # the clearest first
+    off_power: float
+
+
+def steady_frame(views: Views, period_samples: float) -> Frame | None:
+    """Return the pulses that repeat at this period, or None if none stands out."""
+    period = period_samples / views.geometry.cell
+    first, end = _span(views, period_samples)
+    centred = views.envelope.centred[first:end]
+    deviation = views.envelope.deviation / math.sqrt(max(1, len(centred) / period))
+    box = best_box(fold(centred, period), deviation)
+    if box.z < MIN_Z:
+        return None
+    if box.z**2 > 6 * math.sqrt(2 * period):  # below this, noise would steer the search
+        period = _sharpest_period(centred, period, box.width)
+        box = best_box(fold(centred, period), deviation)
+
+    # Clip only above this signal's own pulses: their edges stay true, and stronger ones stay out.
+    cells = views.cells[first:end]
+    starts = _starts(box, period, len(cells))
+    if not len(starts):
+        return None
+    own = float(np.median(cells[Pulse(starts, box.width, 0).cells(most=16)]))
+    cells = np.minimum(cells, np.float32(max(views.envelope.ceiling, 4 * own)))
+    profile = fold(cells, period)
+    boxes, off_power = _boxes(profile, deviation)
+    pulses = [
+        Pulse(starts, box.width, float(box.of(profile).mean()) - off_power)
+        for box in boxes
+        if len(starts := _starts(box, period, len(cells)))
+    ]
+    if not pulses or pulses[0].power <= 0:
+        return None
+    allowed = max(0.6, 1.5 * _unsteadiness(cells, pulses[0], off_power, views.geometry.cell))
+    kept = [p for p in pulses if _unsteadiness(cells, p, off_power, views.geometry.cell) <= allowed]
+    return Frame(period, [Pulse(p.starts + first, p.width, p.power) for p in kept], off_power)
+
+
+def jittered_frame(views: Views, period_samples: float) -> Frame | None:
+    """Return the clear pulses of a train whose intervals vary, aligned on their middles."""
+    _, scale = regularity(views.scales, period_samples)
+    cell, cells = views.geometry.cell, views.cells
+    reach = int(min(8 * scale.hop, period_samples / 3) / cell) + EDGE_CELLS
+    middles = (scale.clear + 1) * (scale.hop // cell)
+    around = Pulse(
+        middles[(middles >= reach) & (middles < len(cells) - reach)] - reach, 2 * reach, 0
+    )
+    if not len(around.starts):
+        return None
+    profile = cells[around.cells(most=MAX_ROWS)].mean(axis=0)
+    box = best_box(profile, 1.0)
+    off_power = float(np.roll(profile, -box.start)[box.width :].mean())
+    power = float(box.of(profile).mean()) - off_power
+    if box.start + box.width > len(profile) or power <= 0:
+        return None
+    return Frame(
+        period_samples / cell, [Pulse(around.starts + box.start, box.width, power)], off_power
+    )
+
+
+def _span(views: Views, period_samples: float) -> tuple[int, int]:
+    """Return the cells that a burst covers, or all of them."""
+    train, cell = best_train(views.scales, period_samples), views.geometry.cell
+    if train.score < BURST_SCORE or train.count == MAX_STEPS or train.hits < 0.7 * train.count:
+        return 0, len(views.cells)
+    first = (train.first + 1) * train.scale.hop - period_samples / 2
+    return max(0, int(first / cell)), int((first + train.count * period_samples) / cell) + 1
+
+
+def _sharpest_period(centred: Floats, period: float, width: int) -> float:
+    """Climb to the period whose fold has the most energy, to a quarter of a cell over all rows."""
+
+    def energy(trial: float) -> float:
+        profile = fold(centred, trial)
+        return float(profile @ profile) / len(profile)
+
+    rows = len(centred) / period
+    drift, best = max(1.0, min(width, period - width) / 2), energy(period)
+    for _ in range(24):
+        higher, trial = max((energy(t), t) for t in (period - drift / rows, period + drift / rows))
+        if higher > best:
+            best, period = higher, trial
+        elif (drift := drift / 3) < 0.25:
+            break
+    return period
+
+
+def _starts(box: Box, period: float, length: int) -> NDArray[np.int64]:
+    starts = (np.arange(-1, length / period) * period + 0.5 + box.start).astype(np.int64)
+    return starts[(starts >= 0) & (starts + box.width <= length)]
+
+
+def _boxes(profile: Floats, deviation: float) -> tuple[list[Box], float]:
+    """Return the pulses of a profile, the clearest first, and the level between them."""
+    boxes = [best_box(profile, deviation)]
+    free, left = np.ones(len(profile), bool), profile.copy()
+    while True:
+        box = boxes[-1]
+        margin = min(EDGE_CELLS + box.width // 8, (np.count_nonzero(free) - box.width - 1) // 4)
+        free.put(np.arange(box.start - margin, box.start + box.width + margin), False, mode="wrap")
+        off_power = float(profile[free].mean() if free.any() else profile.min())
+        left[~free] = off_power
+        box = best_box(left, deviation)
+        needed = MIN_SHARE * (boxes[0].of(profile).mean() - off_power)
+        if (
+            len(boxes) == MAX_PULSES_PER_FRAME
+            or box.z < MIN_Z
+            or box.of(left).mean() - off_power < needed
+            or not box.of(free).all()
+        ):
+            return boxes, off_power
+        boxes.append(box)
+
+
+def _unsteadiness(cells: Floats, pulse: Pulse, off_power: float, cell: int) -> float:
+    """Return how much a pulse's power varies beyond noise; much, if some frames lack it."""
+    powers = cells[pulse.cells(most=MAX_ROWS - 1)].mean(axis=1)
+    noise = off_power * (off_power + 2 * pulse.power) / (pulse.width * cell)
+    return math.sqrt(max(float(powers.var()) - 2 * noise, 0)) / max(pulse.power, 1e-20)

@@ -1,0 +1,147 @@
+"""From a detected period to the signals that have it: one, or several in separate bands."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lpiwatch.detection.identity import in_separate_bands
+from lpiwatch.detection.measure.bands import Band, coherent_bands, gated_bands, union
+from lpiwatch.detection.measure.pulses import (
+    EDGE_CELLS,
+    Frame,
+    Pulse,
+    jittered_frame,
+    steady_frame,
+)
+from lpiwatch.detection.pacf.views import Blanking, Candidate, Views
+from lpiwatch.detection.results import Measurement
+from lpiwatch.iq.samples import Samples
+
+CONTINUOUS_Z = 16.0  # a half-duty train of this power would have shown twice over
+VISIBLE_Z = 2.0  # single pulses this clear disturb the search for others
+SAME_WIDTH = 1.6  # the ratio within which the pulses of one frame lie
+
+
+class Measured(NamedTuple):
+    signals: list[Measurement]
+    period: float  # refined, in samples
+    coherent: bool
+    blanking: Blanking | None
+
+
+def measure(samples: Samples, views: Views, candidate: Candidate) -> Measured:
+    period, shape = candidate.period, views.geometry
+    jittered = candidate.origin == "jitter"
+    frame = jittered_frame(views, period) if jittered else steady_frame(views, period)
+    coherent = not jittered and views.complex.repeats(period)
+    if frame is not None and not coherent:
+        period = frame.period * shape.cell
+        coherent = not jittered and views.complex.repeats(period)
+    bands = coherent_bands(views, period) if coherent else []
+    common = {"pri_s": period / shape.rate_hz, "jittered": jittered, "coherent": coherent}
+
+    if frame is not None and _mean_power(frame) >= 0.5 * sum(band.power for band in bands):
+        groups = _by_signal(samples, views, frame)
+        if len(groups) == 1 and len(bands) == 2 and len(groups[0][0]) == 1:
+            groups = [(groups[0][0], band) for band in bands]  # their pulses overlap in time
+        elif len(groups) == 1 and groups[0][1] is None and bands:
+            groups = [(groups[0][0], union(bands))]
+        signals = [
+            Measurement(**common, **_timing(views, frame, pulses), **_place(views, band))
+            for pulses, band in groups
+        ]
+        blanking = _blanking(views, frame, [pulse for pulses, _ in groups for pulse in pulses])
+        return Measured(signals, period, coherent, blanking)
+
+    # More than two bands are the hops of one frequency code.
+    separate: list[Band | None] = (
+        [*bands] if 0 < len(bands) <= 2 else [union(bands) if bands else None]
+    )
+    signals = [
+        Measurement(**common, **_continuous(views, period, band), **_place(views, band))
+        for band in separate
+    ]
+    return Measured(signals, period, coherent, None)
+
+
+def _mean_power(frame: Frame) -> float:
+    return sum(pulse.power * pulse.width for pulse in frame.pulses) / frame.period
+
+
+def _by_signal(
+    samples: Samples, views: Views, frame: Frame
+) -> list[tuple[list[Pulse], Band | None]]:
+    """Group a frame's pulses: like ones are a stagger, and one in another band is another radar."""
+    groups: list[tuple[list[Pulse], Band | None]] = []
+    for pulse in frame.pulses:
+        bands = gated_bands(samples, views, frame, pulse)
+        band = union(bands) if bands else None
+        place = Measurement(**_place(views, band))
+        for pulses, known in groups:
+            if not in_separate_bands(
+                place, Measurement(**_place(views, known)), views.geometry.rate_hz
+            ):
+                narrow, wide = sorted((pulse.width, pulses[0].width))
+                if wide <= SAME_WIDTH * narrow + 1:
+                    pulses.append(pulse)
+                break
+        else:
+            groups.append(([pulse], band))
+    # Evenly spaced pulses in another band are a radar with a PRI of its own, found in its turn.
+    return groups[:1] + [g for g in groups[1:] if len(g[0]) == 1 or _levels(frame, g[0])]
+
+
+def _levels(frame: Frame, pulses: list[Pulse]) -> list[float]:
+    """Return a staggered frame's intervals in cells, the shortest first, or none if all alike."""
+    phases = np.sort([(pulse.starts[0] + pulse.width / 2) % frame.period for pulse in pulses])
+    intervals = np.diff(phases, append=phases[0] + frame.period)
+    if np.ptp(intervals) <= max(2, pulses[0].width / 2):
+        return []
+    return np.roll(intervals, -intervals.argmin()).tolist()
+
+
+def _timing(views: Views, frame: Frame, pulses: list[Pulse]) -> dict:
+    cell_s = views.geometry.cell / views.geometry.rate_hz
+    noise = min(frame.off_power, views.complex.noise_power)
+    return {
+        "pri_levels_s": tuple(level * cell_s for level in _levels(frame, pulses)) or None,
+        "pulse_width_s": float(np.mean([pulse.width for pulse in pulses])) * cell_s,
+        "pulse_start_s": float(pulses[0].starts[0]) * cell_s,
+        "snr_db": _decibels(float(np.mean([pulse.power for pulse in pulses])), noise),
+    }
+
+
+def _continuous(views: Views, period: float, band: Band | None) -> dict:
+    """Describe a signal without visible pulses as continuous, if pulses would have shown."""
+    noise, shape = views.complex.noise_power, views.geometry
+    if band is None or band.power / noise * math.sqrt(shape.samples) < CONTINUOUS_Z:
+        return {}
+    return {"pulse_width_s": period / shape.rate_hz, "snr_db": _decibels(band.power, noise)}
+
+
+def _place(views: Views, band: Band | None) -> dict:
+    rate_hz = views.geometry.rate_hz
+    if band is None:
+        return {}
+    return {"offset_hz": band.centre * rate_hz, "bandwidth_hz": band.width * rate_hz}
+
+
+def _decibels(power: float, noise: float) -> float | None:
+    return 10 * math.log10(power / noise) if power > 0 and noise > 0 else None
+
+
+def _blanking(views: Views, frame: Frame, pulses: list[Pulse]) -> Blanking | None:
+    first = pulses[0]
+    if first.power * math.sqrt(first.width * views.geometry.cell) < VISIBLE_Z * frame.off_power:
+        return None
+    strong = first.power > frame.off_power  # so that its edges are above the noise too
+    covered = np.zeros(len(views.cells), bool)
+    for pulse in pulses:
+        # Also the pulses that the dwell's two ends cut.
+        step = round(frame.period)
+        starts = np.array([pulse.starts[0] - step, *pulse.starts, pulse.starts[-1] + step])
+        margin = min(EDGE_CELLS + pulse.width // 8, int(frame.period) // 8) if strong else 0
+        cells = Pulse(starts, pulse.width, pulse.power).cells(margin).ravel()
+        covered[cells[(cells >= 0) & (cells < len(covered))]] = True
+    return Blanking(covered, first.power, frame.off_power)

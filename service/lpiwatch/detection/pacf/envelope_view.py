@@ -1,0 +1,88 @@
+"""The PACF and the harmonics of a dwell's power, which need no stable phase or carrier."""
+
+import functools
+import math
+
+import numpy as np
+
+from lpiwatch.detection.fft import fast_length, real_plan
+from lpiwatch.detection.pacf.front_end import Floats, add_power
+from lpiwatch.detection.pacf.geometry import Geometry
+from lpiwatch.detection.pacf.series import Series, erase, standardise
+from lpiwatch.detection.pacf.whitening import block_edges, block_floors, whiten
+from lpiwatch.jit import kernel
+
+WIDTHS = (2, 8, 32)  # lag steps of the PACFs, in pairs of cells
+USED_LAGS = 0.85  # of the dwell; too few pulses overlap at longer lags
+RED_FROM = 1.4  # a block's floor is its own only if this far above the white level
+DRIFT_BINS = 8  # the lowest frequencies hold gain drift, never a PRI
+LEVEL_SAMPLES = 2048
+
+
+class EnvelopeView:
+    def __init__(self, envelope: Floats, geometry: Geometry) -> None:
+        # Clipped, so that a few impulses do not outweigh a train of weak pulses.
+        survey = envelope[:: max(1, len(envelope) // LEVEL_SAMPLES) | 1]
+        level = float(np.median(survey)) or float(envelope.mean())
+        self.ceiling = level * (1 + 6 / math.sqrt(geometry.cell) + 8 / geometry.cell)
+        self.centred = np.minimum(envelope, np.float32(self.ceiling))
+        self.mean = float(self.centred.mean())
+        self.centred -= np.float32(self.mean)
+        self.deviation = math.sqrt(float(self.centred @ self.centred) / len(envelope)) + 1e-12
+
+        # Padded to twice its length: lags do not wrap, and no line falls between bins.
+        length = fast_length(len(envelope))
+        plan = real_plan(length, measure=False)
+        _halve(self.centred, plan.input_array)
+        plan.execute()
+        power = np.zeros(length // 2, np.float32)
+        add_power(plan.output_array.view(np.float32), np.float32(1), power)
+        edges = block_edges(len(power), 48, 1024)
+        floors = block_floors(power, edges, 1)
+        white_level = np.median(floors[:24])
+        floors[:8] = np.where(floors[:8] > RED_FROM * white_level, floors[:8], white_level)
+        excess = whiten(power, edges, floors)
+        standardise(excess, 1.0, 1.0)
+        excess[:DRIFT_BINS] = 0
+        self.redness = float(floors[0] / np.median(floors))
+        self.harmonics = Series(excess, 2.0 * length * geometry.cell, power=True, harmonics=True)
+        self._used_samples = USED_LAGS * geometry.samples
+        self.pacfs = [self._pacf(width) for width in WIDTHS]
+
+    def remove(self, periods: list[float]) -> None:
+        """Take out the harmonics of detected signals."""
+        for period in periods:
+            spacing = self.harmonics.spacing(period)
+            erase(self.harmonics.values, spacing, spacing)
+        self.pacfs = [self._pacf(width) for width in WIDTHS]
+
+    def _pacf(self, width: int) -> Series:
+        """Return the PACF of the envelope as if summed over `width` pairs of cells."""
+        length = fast_length(2 * len(self.harmonics.values) // width)
+        plan = real_plan(length, measure=False)
+        weights = _low_pass(min(length // 2, len(self.harmonics.values)))
+        np.multiply(
+            self.harmonics.values[: len(weights)], weights, out=plan.input_array[: len(weights)]
+        )
+        plan.input_array[len(weights) :] = 0
+        plan.execute()
+        unit = self.harmonics.unit / length
+        values = plan.output_array.real[: int(self._used_samples / unit)].copy()
+        standardise(values, float(weights @ weights) ** -0.5, 0.0)
+        return Series(values, unit, power=False)
+
+
+@functools.lru_cache(maxsize=16)
+def _low_pass(bins: int) -> Floats:
+    return (np.cos(np.pi / 2 * np.arange(bins) / bins) ** 2).astype(np.float32)
+
+
+@kernel
+def _halve(cells: Floats, padded: Floats) -> None:
+    """Decimate by two, with a triangle against the aliases of a receiver's fast ripple."""
+    count = (len(cells) - 1) // 2
+    for n in range(count):
+        padded[n] = cells[2 * n] + np.float32(2) * cells[2 * n + 1] + cells[2 * n + 2]
+    rest = padded[count:]
+    for n in range(len(rest)):
+        rest[n] = 0

@@ -1,0 +1,131 @@
+"""The one pass over a dwell's samples: its summed power spectrum and its envelope."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lpiwatch.detection.fft import complex_plan
+from lpiwatch.detection.pacf.geometry import Geometry
+from lpiwatch.iq.samples import LEVELS, Samples
+from lpiwatch.jit import kernel
+
+Floats = NDArray[np.float32]
+
+TAPER = 0.05  # of a window at each end: stops a spur's leakage, and costs 0.1 dB
+SURVEY_RUNS, SURVEY_RUN_SAMPLES = 64, 1024  # read beforehand, for DC, level and clipping
+MAX_AMPLITUDE = np.float32(1e6)  # times the rms, so that no sum of powers overflows
+MEASURE_FROM_WINDOWS = 16  # shorter dwells gain less from a measured plan than it costs
+CHUNK_SAMPLES = 2048  # converted and squared while still in the first-level cache
+
+
+@dataclass(frozen=True, slots=True)
+class Reduced:
+    """Powers are per sample, without DC, in units of about the dwell's mean power."""
+
+    geometry: Geometry
+    spectrum: Floats  # (fft_length,) in FFT order; its mean is the mean power
+    envelope: Floats  # (samples // cell,)
+    dc: complex  # in the samples' own units
+    scale: float  # from the samples' own units to those above
+    full_scale_power: float
+    clipped_fraction: float
+
+
+def reduce(samples: Samples, geometry: Geometry) -> Reduced | None:
+    """Return None if the samples never change, as from a dead receiver."""
+    flat = np.ascontiguousarray(samples).reshape(-1).view()
+    flat.flags.writeable = False  # mapped files are read-only; one compiled kernel serves both
+    limits = np.iinfo(flat.dtype.name) if flat.dtype.kind in "iu" else None
+    low, high = (limits.min, limits.max) if limits else (-1, 1)
+    stride = max(SURVEY_RUN_SAMPLES, len(samples) // SURVEY_RUNS)
+    dc_i, dc_q, power, clipped = _survey(flat, stride, float(low), float(high))
+    if power <= 0:  # a signal without noise can fall between the runs
+        dc_i, dc_q, power, clipped = _survey(flat, SURVEY_RUN_SAMPLES, float(low), float(high))
+    if power <= 0:
+        return None
+    scale = min(power**-0.5, 1e30)
+
+    plan = complex_plan(geometry.fft_length, measure=geometry.windows >= MEASURE_FROM_WINDOWS)
+    window, transform = plan.input_array.view(np.float32), plan.output_array.view(np.float32)
+    spectrum = np.zeros(geometry.fft_length, np.float32)
+    envelope = np.empty(len(samples) // geometry.cell, np.float32)
+    ramp = _ramp(int(TAPER * geometry.window))
+    weight = np.float32(1 / (len(samples) * (1 - 1.25 * TAPER)))  # the taper's share of power
+    levels = np.array([dc_i, dc_q, scale], np.float32)
+    for start in range(0, len(samples), geometry.window):
+        part = flat[2 * start : 2 * (start + geometry.window)]
+        _load(part, levels, geometry.cell, ramp, window, envelope[start // geometry.cell :])
+        plan.execute()
+        add_power(transform, weight, spectrum)
+    full_scale_power = (LEVELS[samples.dtype][1] * scale) ** 2
+    return Reduced(
+        geometry, spectrum, envelope, complex(dc_i, dc_q), scale, full_scale_power, clipped
+    )
+
+
+@functools.lru_cache(maxsize=8)
+def _ramp(length: int) -> Floats:
+    """Return a raised-cosine rise, with each value twice: for I and for Q."""
+    rise = np.sin(np.pi / 2 * (np.arange(length) + 0.5) / length) ** 2
+    return np.repeat(rise, 2).astype(np.float32)
+
+
+@kernel
+def _survey(flat: Samples, stride: int, low: float, high: float) -> tuple[float, ...]:
+    """Return the mean of I and of Q, the power about them, and the share at the rails."""
+    first_i, first_q = np.float64(flat[0]), np.float64(flat[1])
+    sum_i = sum_q = squares = 0.0
+    count = railed = 0
+    for start in range(0, len(flat) // 2, stride):
+        run = flat[2 * start : 2 * (start + SURVEY_RUN_SAMPLES)]
+        count += len(run) // 2
+        for n in range(len(run) // 2):
+            i, q = np.float64(run[2 * n]), np.float64(run[2 * n + 1])
+            railed += (i == low) | (i == high) | (q == low) | (q == high)
+            sum_i += i - first_i
+            sum_q += q - first_q
+            squares += (i - first_i) ** 2 + (q - first_q) ** 2
+    mean_i, mean_q = sum_i / count, sum_q / count
+    power = squares / count - mean_i**2 - mean_q**2
+    return first_i + mean_i, first_q + mean_q, power, railed / count
+
+
+@kernel
+def _load(
+    flat: Samples, levels: Floats, cell: int, ramp: Floats, window: Floats, envelope: Floats
+) -> None:
+    """Fill `window` with centred, scaled and tapered samples, and `envelope` with their power."""
+    dc_i, dc_q, scale = levels[0], levels[1], levels[2]
+    per_cell = np.float32(1 / cell)
+    chunk_cells = max(1, CHUNK_SAMPLES // cell)
+    power = np.empty(chunk_cells * cell, np.float32)
+    for first_cell in range(0, len(flat) // (2 * cell) + 1, chunk_cells):
+        source = flat[2 * cell * first_cell : 2 * cell * (first_cell + chunk_cells)]
+        target = window[2 * cell * first_cell :]
+        for n in range(len(source) // 2):
+            i = (np.float32(source[2 * n]) - dc_i) * scale
+            q = (np.float32(source[2 * n + 1]) - dc_q) * scale
+            i = min(max(i, -MAX_AMPLITUDE), MAX_AMPLITUDE)
+            q = min(max(q, -MAX_AMPLITUDE), MAX_AMPLITUDE)
+            target[2 * n], target[2 * n + 1] = i, q
+            power[n] = i * i + q * q
+        cells = envelope[first_cell:]
+        for c in range(len(source) // (2 * cell)):
+            total = np.float32(0)
+            for n in range(cell):
+                total += power[np.uint64(c * cell + n)]
+            cells[c] = total * per_cell
+    for n in range(min(len(ramp), len(flat))):
+        window[n] *= ramp[n]
+        window[len(flat) - 1 - n] *= ramp[n]
+    for n in range(len(flat), len(window)):
+        window[n] = 0
+
+
+@kernel
+def add_power(pairs: Floats, weight: np.float32, total: Floats) -> None:
+    """Add the squared magnitudes of interleaved complex values to `total`."""
+    for n in range(len(total)):
+        total[n] += weight * (pairs[2 * n] * pairs[2 * n] + pairs[2 * n + 1] * pairs[2 * n + 1])

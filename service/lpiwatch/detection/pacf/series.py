@@ -1,0 +1,190 @@
+"""A series in which a repetition shows as evenly spaced peaks, and the search for that spacing.
+
+It is a PACF over lags, or a spectrum over harmonics. Either way, noise has mean 0 and variance 1.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lpiwatch.detection.pacf.front_end import Floats
+from lpiwatch.detection.pacf.whitening import GOLDEN
+from lpiwatch.jit import kernel
+
+KNEE = np.float32(12)  # values above it are compressed, so that one peak cannot outvote a comb
+TRIALS_PER_BLOCK = 256
+PEAKS_TRIED = 48
+MIN_SPACING = 2.5  # bins; closer peaks cannot be told from a plateau
+FRACTION_SHARE = 0.4  # of a comb's height, that the peaks between its teeth need to join it
+SAMPLED_TEETH = 48
+MAX_TEETH = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    values: Floats
+    unit: float  # samples of lag per bin or, if `harmonics`, the transform's length in samples
+    power: bool  # noise is exponential; otherwise it is close to normal
+    harmonics: bool = False
+
+    def spacing(self, period: float) -> float:
+        """Return the bins between the peaks of a period, which is in samples."""
+        return self.unit / period if self.harmonics else period / self.unit
+
+    def period(self, spacing: float) -> float:
+        return self.unit / spacing if self.harmonics else spacing * self.unit
+
+    def combs(
+        self, periods: tuple[float, float], teeth: Sequence[int], gate: float, most: int
+    ) -> Iterator[tuple[float, float]]:
+        """Yield the fundamental period and the evidence of each distinct comb, best first.
+
+        Evidence is minus the log of the chance that noise gives such a comb anywhere, roughly.
+        """
+        low, high = sorted(self.spacing(period) for period in periods)
+        trials = self._trials(max(low, MIN_SPACING), high, teeth)
+        best = np.argsort(-trials[:, 2])[:PEAKS_TRIED]
+        left = self.values
+        for spacing, count, evidence in trials[best]:
+            if evidence < gate or most == 0:
+                return
+            if left is not self.values:  # it may owe its height to a comb yielded before
+                evidence = self._evidence(tooth_sum(left, spacing, int(count)), count)
+                if evidence < gate:
+                    continue
+            spacing = fundamental(left, spacing, int(count), not self.harmonics)
+            if low <= spacing <= high:
+                most -= 1
+                yield self.period(spacing), float(evidence)
+            left = left.copy()
+            erase(left, spacing, spacing)
+
+    def _trials(self, low: float, high: float, teeth: Sequence[int]) -> NDArray[np.float64]:
+        """Return rows of spacing, teeth and evidence: the best of each block of trials."""
+        last = len(self.values) - 2
+        rows = [np.empty((0, 3))]
+        for count, more in zip(teeth, [*teeth[1:], math.inf], strict=True):
+            # Lags keep their peaks, so use all the teeth that fit. Harmonics fade, so try each.
+            start = low if self.harmonics else max(low, last / more)
+            first, end = math.ceil(start * count), int(min(high * count, last)) + 1
+            if first < end:
+                found = _best_combs(self.values, count, first, end)
+                found[:, 2] = self._evidence(found[:, 2], count)
+                rows.append(found)
+        return np.concatenate(rows)
+
+    def _evidence(self, total: NDArray[np.float64] | float, count: float) -> NDArray[np.float64]:
+        """Use the Chernoff bound of a gamma variable, less the log of the number of trials."""
+        shape = count if self.power else len(self.values) / count / 4
+        excess = np.maximum(total, 0) / math.sqrt(count * shape)
+        return shape * (excess - np.log1p(excess)) - math.log(len(self.values))
+
+
+@kernel
+def standardise(raw: Floats, scale: float, offset: float) -> None:
+    """Scale and shift in place, and compress what lies above the knee to its fourth root."""
+    gain, shift = np.float32(scale), np.float32(offset)
+    for n in range(len(raw)):
+        value = raw[n] * gain - shift
+        raw[n] = min(value, KNEE * np.sqrt(np.sqrt(max(value / KNEE, np.float32(1)))))
+
+
+@kernel
+def _best_combs(values: Floats, count: int, first: int, end: int) -> NDArray[np.float64]:
+    """Try every comb of `count` teeth whose last tooth is a bin from `first` to `end`."""
+    best = np.empty(((end - first + TRIALS_PER_BLOCK - 1) // TRIALS_PER_BLOCK, 3))
+    sums = np.empty(TRIALS_PER_BLOCK, np.float32)
+    for block in range(len(best)):
+        start = first + block * TRIALS_PER_BLOCK
+        trials = min(TRIALS_PER_BLOCK, end - start)
+        last_teeth = values[start:]
+        for n in range(trials):
+            sums[n] = last_teeth[n]
+        for tooth in range(1, count):
+            # Fixed point, with 16 bits of fraction, keeps the indices in 32-bit vector lanes.
+            exact = start * tooth / count + 0.5
+            near = values[int(exact) :]
+            origin, step = np.uint32(exact % 1 * 65536), np.uint32(65536 * tooth // count)
+            for n in range(trials):
+                sums[n] += near[np.uint32(origin + np.uint32(n) * step) >> np.uint32(16)]
+        top = 0
+        for n in range(trials):
+            if sums[n] > sums[top]:
+                top = n
+        best[block, 0], best[block, 1], best[block, 2] = (start + top) / count, count, sums[top]
+    return best
+
+
+@kernel
+def tooth_sum(values: Floats, spacing: float, count: int) -> float:
+    """Sum the series at the first `count` multiples of `spacing`, between bins too."""
+    total = 0.0
+    for tooth in range(1, min(count, int((len(values) - 2) / spacing)) + 1):
+        at = tooth * spacing
+        total += values[int(at)] * (1 - at % 1) + values[int(at) + 1] * (at % 1)
+    return total
+
+
+@kernel
+def sharpen(values: Floats, spacing: float, count: int, most: int) -> float:
+    """Refine a spacing that is good for `count` teeth, doubling them up to `most`."""
+    most = max(1, min(most, int((len(values) - 2) / spacing)))
+    count = min(count, most)
+    while True:
+        centre, top = spacing, tooth_sum(values, spacing, count)
+        for step in range(-6, 7):
+            trial = max(1.0, centre + step / (4 * count))
+            total = tooth_sum(values, trial, count)
+            if total > top:
+                spacing, top = trial, total
+        if count == most:
+            return spacing
+        count = min(2 * count, most)
+
+
+@kernel
+def fundamental(values: Floats, spacing: float, count: int, extend: bool) -> float:
+    """Divide a comb's spacing for as long as the teeth in between stand out too.
+
+    With `extend`, the result is refined on teeth beyond those that found it.
+    """
+    spacing = sharpen(values, spacing, count, count)
+    span = min(spacing * count, len(values) - 2.0)
+    needed = max(FRACTION_SHARE * tooth_sum(values, spacing, count) / count, 0.5)
+    divisor = 2
+    while spacing / divisor >= MIN_SPACING and divisor < 2000:
+        finer, teeth = spacing / divisor, int(span / spacing * divisor + 0.01)
+        contrast, seen = 0.0, 0
+        for n in range(min(teeth, SAMPLED_TEETH)):
+            tooth = 1 + (n if teeth <= SAMPLED_TEETH else int(n * GOLDEN % 1 * teeth))
+            if tooth % divisor:
+                # Against a point between teeth, so that one broad peak does not pass for many.
+                beside = tooth - 0.25 - 0.5 * (n * GOLDEN * 7 % 1)
+                contrast += values[int(tooth * finer + 0.5)] - values[int(beside * finer + 0.5)]
+                seen += 1
+                if seen % 6 == 0 and contrast < needed * seen / 4:
+                    break
+        if seen and contrast > max(needed * seen, 5 * math.sqrt(seen)):
+            spacing, divisor = finer, 2
+        else:
+            divisor += 1 if divisor == 2 else 2
+    count = max(1, int(span / spacing + 0.01))
+    return sharpen(values, spacing, count, max(count, MAX_TEETH) if extend else count)
+
+
+@kernel
+def erase(values: Floats, first: float, spacing: float) -> None:
+    """Zero the peak at `first`, and those at every `spacing` after it."""
+    reach = max(1, int(spacing / 3))
+    for tooth in range(int((len(values) - 1 - first) / spacing) + 1):
+        centre = int(first + tooth * spacing + 0.5)
+        values[centre] = 0
+        for direction in (-1, 1):
+            for distance in range(1, reach + 1):
+                at = centre + direction * distance
+                if not 0 <= at < len(values) or (distance > 2 and values[at] < 1):
+                    break
+                values[at] = 0

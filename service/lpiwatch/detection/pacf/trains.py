@@ -1,0 +1,152 @@
+"""Runs of single pulses: at a steady spacing, or at a jittered one."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lpiwatch.detection.pacf.front_end import Floats
+from lpiwatch.detection.pacf.geometry import Geometry
+from lpiwatch.detection.pacf.pulse_view import Scale
+from lpiwatch.detection.pacf.series import fundamental
+from lpiwatch.jit import kernel
+
+PULSE_Z = 3.0  # the likelihood ratio is for a pulse of this height
+MAX_Z, MIN_GAIN, GIVE_UP = 7.0, -4.0, 12.0  # bound one pulse's say, and the misses in a row
+MAX_STEPS = 64
+MIN_SPACING_HOPS = 6
+SEEDS_PER_SCALE = 3
+MIN_JITTERED_PULSES = 7
+JITTER_SPAN = 0.35  # the furthest that a jittered interval strays from the mean
+TOLERANCES = (0.0, 0.03, 0.1, JITTER_SPAN)
+
+
+class Train(NamedTuple):
+    score: float  # log likelihood ratio against noise
+    first: int  # in hops
+    count: int  # pulses expected from the first to the last
+    hits: int
+    mean_z: float
+    spread_z: float  # relative to the mean
+    scale: Scale
+
+
+def best_train(scales: list[Scale], period: float, steps: int = MAX_STEPS) -> Train:
+    """Return the likeliest run of pulses at `period` samples, over all pulse widths."""
+    usable = [s for s in scales if period >= MIN_SPACING_HOPS / 2 * s.hop] or scales[:1]
+    # Strong pulses saturate the score at several widths; the matched one is the tallest.
+    return max(
+        (Train(*_follow(s.z, s.pulses, period / s.hop, steps), s) for s in usable),
+        key=lambda train: train.score + math.log1p(max(train.mean_z, 0)),
+    )
+
+
+def steady_trains(scales: list[Scale], geometry: Geometry) -> Iterator[tuple[float, float]]:
+    """Yield a period and its evidence for the highest peaks of each scale's PACF."""
+    for scale in scales:
+        low = max(MIN_SPACING_HOPS, geometry.min_period / scale.hop)
+        high = min(geometry.max_frame / scale.hop, len(scale.pacf.values) - 4)
+        for lag in _peaks(scale.pacf.values, math.ceil(low), int(high)):
+            spacing = fundamental(scale.pacf.values, float(lag), 1, False)
+            spacing, score = _fit(scale.z, scale.pulses, spacing)
+            if low <= spacing <= high:
+                yield spacing * scale.hop, score - math.log(len(scale.z) * high)
+
+
+def jittered_trains(scales: list[Scale], geometry: Geometry) -> Iterator[tuple[float, float]]:
+    """Yield a mean period and its evidence wherever clear pulses come at similar intervals."""
+    for scale in scales:
+        if len(scale.clear) >= MIN_JITTERED_PULSES:
+            intervals = np.diff(scale.clear)
+            typical = np.median(intervals)
+            similar = intervals[np.abs(intervals - typical) <= JITTER_SPAN * typical]
+            if len(similar) < 0.6 * len(intervals) or typical < MIN_SPACING_HOPS:
+                continue
+            period = float(similar.mean()) * scale.hop
+            steady = np.mean(np.abs(intervals - typical) <= 1) > 0.8
+            if not steady and geometry.min_period <= period <= geometry.max_period:
+                yield period, 3.0 * len(similar) - 2.0 * len(intervals)
+
+
+def regularity(scales: list[Scale], period: float) -> tuple[list[float], Scale]:
+    """Return the share of clear pulses' intervals within each tolerance of `period`.
+
+    The scale is the one with most such intervals, and then with the tallest pulses.
+    """
+    best, shares, chosen = 0.0, [0.0] * len(TOLERANCES), scales[0]
+    for scale in scales:
+        if len(scale.clear) > 1 and period >= MIN_SPACING_HOPS * scale.hop:
+            error = np.abs(np.diff(scale.clear) * (scale.hop / period) - 1) - scale.hop / period
+            near = [np.count_nonzero(error <= tolerance) for tolerance in TOLERANCES]
+            merit = near[-1] ** 2 / len(error) * math.log(scale.z[scale.clear].mean())
+            if merit > best:
+                best, shares, chosen = merit, [n / len(error) for n in near], scale
+    return shares, chosen
+
+
+@kernel
+def _peaks(values: Floats, low: int, high: int) -> NDArray[np.int64]:
+    """Return the lags of the few highest local maxima."""
+    lags = np.zeros(SEEDS_PER_SCALE, np.int64)
+    heights = np.zeros(SEEDS_PER_SCALE, np.float32)
+    count = 0
+    for lag in range(low, high):
+        value = values[np.uint64(lag)]
+        if value > heights[-1] and value > values[lag - 1] and value >= values[lag + 1]:
+            rank = SEEDS_PER_SCALE - 1
+            while rank > 0 and value > heights[rank - 1]:
+                lags[rank], heights[rank] = lags[rank - 1], heights[rank - 1]
+                rank -= 1
+            lags[rank], heights[rank] = lag, value
+            count += 1
+    return lags[: min(count, SEEDS_PER_SCALE)]
+
+
+@kernel
+def _fit(z: Floats, pulses: NDArray[np.int64], spacing: float) -> tuple[float, float]:
+    """Refine a spacing on ever longer runs, and return it with its score."""
+    score, width = 0.0, 0.25
+    for steps in (4, 16, MAX_STEPS):
+        centre, score, count, tied = spacing, -1.0, 0, 0
+        for trial in range(-3, 4):
+            run = _follow(z, pulses, centre + trial * width, steps)
+            if run[0] > score:
+                spacing, score, count, tied = centre + trial * width, run[0], run[2], 1
+            elif run[0] == score:  # take the middle of a plateau
+                tied += 1
+                spacing += (centre + trial * width - spacing) / tied
+        if count < steps:
+            break
+        width /= 4
+    return spacing, score
+
+
+@kernel
+def _follow(
+    z: Floats, pulses: NDArray[np.int64], spacing: float, steps: int
+) -> tuple[float, int, int, int, float, float]:
+    """Step on from each pulse while the likelihood holds up, and describe the best run."""
+    best = (0.0, 0, 0, 0, 0.0, 0.0)
+    for first in pulses:
+        score = top = total = squares = 0.0
+        hits = 0
+        for step in range(min(steps, int((len(z) - 2 - first) / spacing) + 1)):
+            at = first + step * spacing
+            height = max(z[np.uint64(at + 0.2)], z[np.uint64(at + 0.8)])
+            gain = PULSE_Z * min(height, MAX_Z) - PULSE_Z**2 / 2 - 0.5
+            score += max(gain, MIN_GAIN)
+            hits += gain > 0
+            total += height
+            squares += height * height
+            top = max(top, score)
+            if step and score > best[0]:
+                mean = total / (step + 1)
+                spread = math.sqrt(max(squares / (step + 1) - mean * mean, 0.0)) / max(mean, 1.0)
+                best = (score, first, step + 1, hits, mean, spread)
+            if score <= 0 or score < top - GIVE_UP:
+                break
+        if best[3] == steps:  # no run can be longer
+            break
+    return best
