@@ -142,6 +142,34 @@ def blue(data, form=b"CI", order="<", kind=1000):
     return header.ljust(512, b"\0") + padded + keyword
 
 
+def difi(signal, bits=16):
+    """Return DIFI packets: one of context, then data."""
+
+    def packet(kind, number, index, body):
+        seconds, picoseconds = divmod(TIME_NS * 1000 + index * 10**12 // RATE_HZ, 10**12)
+        header = kind << 28 | 1 << 27 | 3 << 22 | 2 << 20 | number % 16 << 16 | 7 + len(body) // 4
+        return struct.pack(">IIIIIQ", header, 1, 0x6A621E, kind == 4, seconds, picoseconds) + body
+
+    hertz = [value << 20 for value in (RATE_HZ, 0, FREQUENCY_HZ, 0)]
+    form = 0xA0000000 | (bits - 1) * 65
+    context = struct.pack(">II4q8xq16xI4x", 0xFBB98000, 100, *hertz, RATE_HZ << 20, form)
+    return [packet(4, 0, 0, context)] + [
+        packet(1, number, at, encode(signal[at : at + 500], f"i{bits}_be"))
+        for number, at in enumerate(range(0, len(signal), 500))
+    ]
+
+
+def pcap(payloads):
+    records = [struct.pack("<IHH8xII", 0xA1B2C3D4, 2, 4, 65535, 1)]
+    for payload in payloads:
+        udp = struct.pack(">4H", 4991, 4991, 8 + len(payload), 0) + payload
+        frame = (
+            bytes(12) + b"\x08\0" + struct.pack(">BxH4xBB10x", 0x45, 20 + len(udp), 64, 17) + udp
+        )
+        records.append(struct.pack("<8xII", len(frame), len(frame)) + frame)
+    return b"".join(records)
+
+
 def npy(path, array):
     np.save(path, array)
     return path
@@ -180,6 +208,9 @@ def every_form(folder, signal):
         "extensible.wav": wav(chunk(b"JUNK", b"odd"), data, auxi(), tag=0xFFFE),
         "rf64.wav": wav(chunk(b"data", ci16, 0xFFFFFFFF), auxi(), long_size=len(ci16)),
         "20240305T060708Z_433920000_site_iq.wav": kiwi(ci16),
+        "packets.vita49": b"".join(difi(signal)),
+        "packets_unnamed.dat": b"".join(difi(signal, 8)),
+        "packets.pcap": pcap(difi(signal)),
         "little.tmp": blue(ci16),
         "big.blue": blue(encode(signal, "f32_be"), b"CF", ">"),
         f"gqrx_{stamp}_433920000_1000000_fc.raw": cf32,
