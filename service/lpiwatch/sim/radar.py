@@ -122,6 +122,13 @@ class Radar(Table):
         """Return the leading edge of each pulse that overlaps the range."""
         return self._pulses(from_s, to_s, seed)[1]
 
+    def burst_span_s(self, burst: int, seed: int = 0) -> tuple[float, float]:
+        """Return when the first pulse of a burst begins and its last ends."""
+        assert self.pulses
+        ends = (burst * self.pulses, (burst + 1) * self.pulses - 1)
+        first_s, last_s = (float(self._times_s(np.array([end]), seed)[0]) for end in ends)
+        return first_s, last_s + self.width_s
+
     def add_to(
         self,
         signal: Signal,
@@ -174,16 +181,20 @@ class Radar(Table):
         if self.pulses and not self.burst_period_s:
             end = min(end, self.pulses)
         numbers = np.arange(max(first, 0), end, dtype=np.int64)
+        times_s = self._times_s(numbers, seed)
+        until_s = to_s if self.stop_s is None else min(to_s, self.stop_s)
+        keep = (times_s + self.width_s > from_s) & (times_s < until_s)
+        return numbers[keep], times_s[keep]
+
+    def _times_s(self, numbers: NDArray[np.int64], seed: int) -> NDArray[np.float64]:
         if self.pulses and self.burst_period_s:
             bursts, places = np.divmod(numbers, self.pulses)
             times_s = self.start_s + bursts * self.burst_period_s + self._grid_s(places)
         else:
             times_s = self.start_s + self._grid_s(numbers)
         if self.jitter and len(numbers):
-            times_s += self.jitter * frame_s / levels * self._strays(numbers, seed)
-        until_s = to_s if self.stop_s is None else min(to_s, self.stop_s)
-        keep = (times_s + self.width_s > from_s) & (times_s < until_s)
-        return numbers[keep], times_s[keep]
+            times_s += self.jitter * self.frame_s / len(self.levels_s) * self._strays(numbers, seed)
+        return times_s
 
     def _number_at(self, t_s: float) -> int:
         """Return the first pulse of the last frame begun by `t_s`, in repeating bursts."""

@@ -1,5 +1,6 @@
 """A scene: a simulated receiver and all that it hears."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -7,6 +8,9 @@ import numpy as np
 from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from lpiwatch import toml_file
+from lpiwatch.errors import BadInput
+from lpiwatch.iq.datatypes import parse_datatype
+from lpiwatch.iq.samples import LEVELS
 from lpiwatch.sim.antenna import Antenna
 from lpiwatch.sim.fields import Duration, Frequency, power_ratio
 from lpiwatch.sim.impairments import FILTER_REACH, Impairments
@@ -47,6 +51,22 @@ class Scene(toml_file.Table):
     def _wide_by_default(cls, value: Any) -> Any:
         return {"pattern": "receiver"} | value if isinstance(value, dict) else value
 
+    @field_validator("datatype", mode="before")
+    @classmethod
+    def _any_spelling(cls, name: Any) -> Any:
+        with suppress(BadInput):  # the field's own error then lists the choices
+            return parse_datatype(str(name)).name
+        return name
+
+    @field_validator("radars")
+    @classmethod
+    def _numbered(cls, radars: tuple[Radar, ...]) -> tuple[Radar, ...]:
+        """Truth is scored by name, so radars without one must still differ."""
+        return tuple(
+            radar if "name" in radar.model_fields_set else radar.replace(name=f"radar {number}")
+            for number, radar in enumerate(radars, 1)
+        )
+
     @model_validator(mode="after")
     def _check_radars(self) -> Self:
         for number, radar in enumerate(self.radars, 1):
@@ -84,6 +104,19 @@ class Scene(toml_file.Table):
         fine = points_per_sample(radar.waveform, radar.width_s, radar.offset_hz, self.rate_hz)
         return fine * (radar.width_s * self.rate_hz + 2 * MARGIN)
 
+    def conversion_problem(self) -> str | None:
+        """Say whether the datatype spoils the stated SNRs. A scene may mean it to."""
+        if self.datatype == "cf32_le":
+            return None
+        levels_db = [radar.facing_snr_db(self.rate_hz) for radar in self.radars]
+        peak_dbfs = self.noise_dbfs + max([6, *levels_db, *(each.snr_db for each in self.traffic)])
+        if peak_dbfs > 0:
+            return f"{self.datatype} clips a peak of {peak_dbfs:+.0f} dBFS; lower noise_dbfs"
+        steps = LEVELS[np.dtype(DATATYPES[self.datatype])][1]
+        if power_ratio(self.noise_dbfs) * steps**2 < 0.5:
+            return f"the noise is under half a step of {self.datatype}; raise noise_dbfs"
+        return None
+
     @property
     def sample_count(self) -> int | None:
         return None if self.duration_s is None else round(self.duration_s * self.rate_hz)
@@ -117,10 +150,18 @@ class Scene(toml_file.Table):
             traffic.add_to(signal, self.rate_hz, start=start, seed=seed, noise_power=noise_power)
 
 
-def load_scene(path: Path | None, **overrides: Any) -> Scene:
-    """Read a scene file, or with no path the default scene."""
-    origin = str(path) if path else "the default scene"
-    return toml_file.validate(Scene, toml_file.read(path or DEFAULT_SCENE) | overrides, origin)
+def load_scene(path: Path | None, snr_db: float | None = None, **overrides: Any) -> Scene:
+    """Read a scene file, or with no path the default scene.
+
+    `snr_db` replaces that of every radar. Overrides that are None are passed over.
+    """
+    data = toml_file.read(path or DEFAULT_SCENE)
+    data |= {key: value for key, value in overrides.items() if value is not None}
+    radars = data.get("radars", data.get("radar"))
+    for radar in radars if snr_db is not None and isinstance(radars, list) else ():
+        if isinstance(radar, dict):
+            radar |= {"snr_db": snr_db, "link": None}
+    return toml_file.validate(Scene, data, str(path or "the default scene"))
 
 
 def default_scene() -> Scene:

@@ -1,29 +1,40 @@
 """A scene as a stream of blocks."""
 
 import itertools
+import logging
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from lpiwatch.iq.block import Block
 from lpiwatch.iq.clock import SampleClock
-from lpiwatch.iq.datatypes import parse_datatype
 from lpiwatch.iq.samples import from_complex
 from lpiwatch.sim.scene import DATATYPES, Scene, load_scene
 from lpiwatch.sources.base import Source
 from lpiwatch.sources.options import SourceOptions
 
+log = logging.getLogger(__name__)
+
 BLOCK_S = 0.02  # short enough for even pacing
 
 
 class SceneSource(Source):
-    """Sample zero is taken at the moment that the source is opened."""
+    """If `stamped`, sample zero is taken at the moment that the source is opened."""
 
-    def __init__(self, scene: Scene, name: str = "scene", block_samples: int = 1 << 18) -> None:
+    def __init__(
+        self,
+        scene: Scene,
+        name: str = "scene",
+        block_samples: int = 1 << 18,
+        *,
+        stamped: bool = True,
+    ) -> None:
         super().__init__(name, scene.sample_count)
-        self.scene = scene
+        self.scene, self.rate_hz = scene, scene.rate_hz
+        if problem := scene.conversion_problem():
+            log.warning("%s: %s", name, problem)
         self._block_samples = min(int(BLOCK_S * scene.rate_hz), block_samples)
-        self._clock = SampleClock(scene.rate_hz, time.time_ns())
+        self._clock = SampleClock(scene.rate_hz, time.time_ns() if stamped else None)
         self._first = 0
 
     def seek(self, index: int) -> None:
@@ -42,7 +53,7 @@ class SceneSource(Source):
 
 def open_scene(path: Path | None, options: SourceOptions) -> SceneSource:
     """Read a scene file; with no path, the default scene. Options override its values."""
-    datatype = options.datatype and parse_datatype(options.datatype).name
-    given = {"rate_hz": options.rate_hz, "frequency_hz": options.frequency_hz, "datatype": datatype}
-    scene = load_scene(path, **{key: value for key, value in given.items() if value is not None})
+    scene = load_scene(
+        path, rate_hz=options.rate_hz, frequency_hz=options.frequency_hz, datatype=options.datatype
+    )
     return SceneSource(scene, path.stem if path else "scene", options.block_samples)
