@@ -49,7 +49,7 @@ function judge(state, reportAgeS, loss) {
   }
   if (!status) return ["idle", "starting"];
   const problems = status.problems.join("; ");
-  if (status.health === "stalled") return ["bad", "stalled", `Receiver stalled: ${problems}`];
+  if (status.health === "stalled") return ["bad", "stalled", `Stalled: ${problems}`];
   if (status.health === "degraded") return ["warn", "degraded", `Degraded: ${problems}`];
   return ["ok", "receiving"];
 }
