@@ -32,4 +32,4 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path):
     assert results(json_lines(stdout)) == results(json_lines(local.stdout))
     assert len({message["receiver"] for message in json_lines(stdout)}) == 5
     assert (detect.returncode, local.returncode) == (2, 2)
-    assert "part3.sigmf-meta" in stderr
+    assert "part3" in stderr

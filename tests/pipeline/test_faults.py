@@ -6,7 +6,6 @@ Deadlines are generous, for a loaded machine; `lpiwatch soak` measures how long 
 import os
 import signal
 import threading
-import time
 from contextlib import contextmanager, suppress
 
 import numpy as np
@@ -158,11 +157,8 @@ def test_overload_sheds_whole_dwells_and_then_it_is_current_again(live):
     service, radio = live
     with radio.playing():
         service.wait_for("detection")
-    deadline = time.monotonic() + 3
-    while time.monotonic() < deadline:
-        for _ in range(30):
-            radio.send()
-        time.sleep(0.01)
+    for _ in range(800):  # 80 s of signal at once
+        radio.send()
     with radio.playing():
         now = radio.index
         service.wait_for("detection", lambda m: m["sample_start"] >= now)

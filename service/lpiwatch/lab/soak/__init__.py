@@ -1,0 +1,1 @@
+"""Long runs of the real service, with and without faults."""
