@@ -49,7 +49,11 @@ class RunningService:
     """`on_message` is called on a thread of its own. The service's output goes to `folder`."""
 
     def __init__(
-        self, folder: Path, *arguments: object, on_message: Callable[[Map], object] = bool, **popen: Any
+        self,
+        folder: Path,
+        *arguments: object,
+        on_message: Callable[[Map], object] = bool,
+        **popen: Any,
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.endpoint = f"tcp://127.0.0.1:{free_port()}"

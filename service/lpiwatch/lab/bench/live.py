@@ -1,4 +1,4 @@
-"""The live service through ZeroMQ, with its sender, a subscriber and a console on the same cores."""
+"""The live service through ZeroMQ, with a sender, a subscriber and a console beside it."""
 
 import contextlib
 import math
