@@ -40,10 +40,11 @@ def assert_each_has_the_radar(result, count):
             )
 
 
-def test_one_signal_in_every_form_gives_the_same_emitter(tmp_path):
-    described = forms.every_form(tmp_path, SIGNAL)
+@pytest.mark.parametrize("every", [6, pytest.param(1, marks=pytest.mark.slow)])
+def test_one_signal_in_every_form_gives_the_same_emitter(tmp_path, every):
+    described = forms.every_form(tmp_path, SIGNAL)[::every]
     assert_each_has_the_radar(lpiwatch("detect", "--json", *described), len(described))
-    bare = forms.every_bare_form(tmp_path, SIGNAL)
+    bare = forms.every_bare_form(tmp_path, SIGNAL)[::every]
     flags = ["--rate", "1M", "--frequency", "433.92 MHz", "--datatype"]
     with (tmp_path / "bare.ci16").open("rb") as pipe:
         assert_each_has_the_radar(

@@ -62,7 +62,7 @@ class Datatype:
 def _as_sample_type(values: np.ndarray) -> np.ndarray:
     native = values.dtype.newbyteorder("=")
     if native in LEVELS:
-        return np.require(values, native, "CA")
+        return np.require(values, native, ("C", "A"))
     bits = 8 * native.itemsize
     if native.kind == "u":  # flipping the top bit moves zero from mid-scale to 0
         values = (values ^ native.type(1 << (bits - 1))).view(f"i{native.itemsize}")

@@ -1,5 +1,6 @@
 """From what a user typed to a source of samples."""
 
+import logging
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,6 +15,9 @@ from lpiwatch.sources.captures.sigmf_writer import DATA_SUFFIX, META_SUFFIX
 from lpiwatch.sources.options import SourceOptions
 from lpiwatch.sources.wrappers import Excerpt, Finite, Joined, Looped
 
+log = logging.getLogger(__name__)
+
+_ANNOTATIONS = re.compile(r"-detections(-\d+)?\.(sigmf-meta|sigmf-data|samples)$")
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+_.-]*://")
 _DEFAULTS = SourceOptions()
 
@@ -52,12 +56,29 @@ def _contents(spec: str) -> list[str]:
     path = Path(spec)
     try:
         if spec and path.is_dir() and not find_metadata(path.absolute()):
-            files = sorted(filter(looks_like_capture, path.rglob("*")), key=_natural_order)
-            return [name for file in files for name in _contents(str(file))] or [spec]
+            return [name for file in _captures_in(path) for name in _contents(str(file))] or [spec]
         names = archive.recording_names(path) if archive.is_archive(path) else []
     except (BadInput, OSError):
         return [spec]  # reported when it is opened, like any other bad file
     return [f"{spec}/{name}" for name in names] if len(names) > 1 else [spec]
+
+
+def _captures_in(folder: Path) -> list[Path]:
+    captures: list[Path] = []
+    others: list[Path] = []
+    for path in sorted(folder.rglob("*"), key=_natural_order):
+        if path.is_file() and not path.name.startswith(".") and not _is_our_annotation(path):
+            (captures if looks_like_capture(path) else others).append(path)
+    if others:
+        names = ", ".join(path.name for path in others[:3])
+        log.warning("%s: passed over %d file(s) of no known format: %s", folder, len(others), names)
+    return captures
+
+
+def _is_our_annotation(path: Path) -> bool:
+    """What `detect --annotations` wrote has no samples of its own."""
+    data = path.with_suffix(DATA_SUFFIX)
+    return bool(_ANNOTATIONS.search(path.name)) and (data.is_symlink() or not data.exists())
 
 
 def _natural_order(path: Path) -> str:

@@ -20,7 +20,7 @@ from lpiwatch.outputs.files.report.timeline import COLUMNS, Timeline
 from lpiwatch.outputs.files.snapshots import SnapshotSink
 from lpiwatch.pipeline.messages import DetectionMessage
 from lpiwatch.pipeline.sink import DwellView, Snapshot, Stream
-from lpiwatch.sources.open import open_joined, open_source
+from lpiwatch.sources.open import expand, open_joined, open_source
 from support import forms
 from support.forms import core
 from support.service import wait_until
@@ -150,6 +150,7 @@ def test_annotations_of_every_form_are_valid_and_link_to_the_same_samples(tmp_pa
 def test_a_dwell_across_joined_files_is_annotated_in_both(tmp_path):
     parts = [forms.sigmf(tmp_path / name, CI16[:10_000]) for name in "ab"]
     play(parts, [found(2)], annotations=tmp_path)
+    assert len(expand([tmp_path])) == 2  # a second run would not take them for captures
     for name, expected in {"a": (2000, 500), "b": (0, 500)}.items():
         (note,) = json.loads((tmp_path / f"{name}-detections.sigmf-meta").read_text())[
             "annotations"

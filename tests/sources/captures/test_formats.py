@@ -185,12 +185,13 @@ def test_a_non_conforming_dataset_is_found_by_its_own_name(tmp_path):
     assert blocks_of(write(tmp_path / "a.dat", b"abc" + CI16))[0].samples.tobytes() == CI16
 
 
-def test_each_recording_is_listed_once(tmp_path):
+def test_each_recording_is_listed_once(tmp_path, caplog):
     for name in ("part10", "part2"):
         forms.sigmf(tmp_path / name, CI16)
     forms.archive(tmp_path / "x.sigmf", {"a": CI16, "b": CI16[:400]})
     write(tmp_path / "notes.txt", "not a capture")
     specs = expand([tmp_path])
+    assert "passed over 1 file(s) of no known format: notes.txt" in caplog.text
     assert [open_source(spec).name for spec in specs] == ["part2", "part10", "a", "b"]
     assert len(to_complex(blocks_of(specs[-1])[0].samples)) == 100
     assert len(expand(tmp_path.glob("part*"))) == 2

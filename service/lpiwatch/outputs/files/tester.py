@@ -70,6 +70,8 @@ class TesterOutputs:
         if len({path.resolve() for path in files}) < len(files):
             raise BadInput("--csv, --scores and --report each need a file of their own")
         for path in files:
+            if path == Path("-"):
+                raise BadInput("-: --csv, --scores and --report each take the name of a file")
             # `--csv *.cu8` would take the first capture as the output.
             if path.resolve() in self._inputs or looks_like_capture(path):
                 raise BadInput(f"{path}: it is a capture, and will not be written over")

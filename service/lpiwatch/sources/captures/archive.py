@@ -2,12 +2,12 @@
 
 import tarfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from lpiwatch.errors import BadInput
 from lpiwatch.sources.captures.layout import Layout
@@ -27,7 +27,7 @@ class _Archive:
 
     def __init__(self, path: Path, file: IO[bytes], stack: ExitStack) -> None:
         self.members: dict[PurePosixPath, tuple[int, int | None]] = {}
-        self._openers = {}
+        self._openers: dict[PurePosixPath, Callable[[], Any]] = {}
         if path.suffix.lower() == ".zip":
             bundle = stack.enter_context(zipfile.ZipFile(file))
             for entry in bundle.infolist():
@@ -41,7 +41,7 @@ class _Archive:
                     offset = member.offset_data
                     size = min(size, path.stat().st_size - offset)
                 self.members[name] = (size, offset)
-                self._openers[name] = partial(tar.extractfile, member)  # type: ignore[arg-type]
+                self._openers[name] = partial(tar.extractfile, member)
         if len(self.members) > MAX_MEMBERS:
             raise BadInput(f"the archive holds more than {MAX_MEMBERS} files")
 

@@ -66,8 +66,8 @@ def input_files(spec: str | Path) -> list[Path]:
 
 
 def looks_like_capture(path: Path) -> bool:
-    """Say whether a file in a folder is worth opening."""
-    if path.name.startswith(".") or not path.is_file():
+    """Say whether a file's name or first bytes are those of a known format."""
+    if not path.is_file():
         return False
     if path.name.lower().endswith(_KNOWN_SUFFIXES) or raw.is_raw(path):
         return True

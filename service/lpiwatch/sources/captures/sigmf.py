@@ -43,8 +43,11 @@ def find_sidecar(path: Path) -> Path | None:
     """Return the metadata that names `path` as its non-conforming dataset."""
     for meta in filter(None, (find_metadata(path.with_suffix("")), find_metadata(path))):
         with meta.open("rb") as file:
-            if parse_metadata(load_document(file)).fields.dataset == path.name:
-                return meta
+            try:
+                if parse_metadata(load_document(file)).fields.dataset == path.name:
+                    return meta
+            except BadInput as error:
+                raise BadInput(f"{meta.name} may describe it, but {error}") from None
     return None
 
 

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from lpiwatch.iq.clock import rfc3339
 from lpiwatch.outputs.files.report.section import Section
 from lpiwatch.outputs.files.truth import TruthSink
-from lpiwatch.outputs.text import quantity
+from lpiwatch.outputs.text import decibels, quantity
 
 
 class Report:
@@ -20,7 +20,7 @@ class Report:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        templates.filters.update(quantity=quantity, rfc3339=rfc3339)
+        templates.filters.update(decibels=decibels, quantity=quantity, rfc3339=rfc3339)
         self._parts = vars(templates.get_template("report.html").module)
         self._file = path.open("w", encoding="utf-8", errors="backslashreplace")
         self._file.write(self._parts["head"](version("lpiwatch")))

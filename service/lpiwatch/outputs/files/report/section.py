@@ -1,6 +1,5 @@
 """Gathers what the report says about one capture."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +8,8 @@ from lpiwatch.detection.results import DISPLAY_BINS, Detection
 from lpiwatch.outputs.files.report.charts import Axis, Chart, heat_map
 from lpiwatch.outputs.files.report.spectrogram import spectrogram_db
 from lpiwatch.outputs.files.report.timeline import Timeline
-from lpiwatch.pipeline.messages import DetectionMessage, EmitterMessage, Message, StatusMessage
-from lpiwatch.pipeline.sink import DwellView, HistoryView, Sink, Stream
+from lpiwatch.pipeline.sink import DwellView, HistoryView, Stream
+from lpiwatch.pipeline.summary import Summary
 from lpiwatch.sources.base import Source
 
 MAX_CHARTED_EMITTERS = 32
@@ -25,24 +24,14 @@ class _Trace:
     power_db: Timeline | None = None
 
 
-class Section(Sink):
+class Section(Summary):
     def __init__(self, stream: Stream, source: Source) -> None:
+        super().__init__()
         self.stream, self._source = stream, source
-        self.emitters: dict[str, EmitterMessage] = {}
-        self.detection_counts: Counter[str] = Counter()
-        self.status: StatusMessage | None = None
         self.first: DwellView | None = None
         self.length_s = 0.0
         self._dwells = self._end = 0
         self._traces: dict[str, _Trace] = {}
-
-    def message(self, message: Message) -> None:
-        if isinstance(message, EmitterMessage):
-            self.emitters[message.emitter] = message
-        elif isinstance(message, DetectionMessage):
-            self.detection_counts[message.emitter] += 1
-        elif isinstance(message, StatusMessage):
-            self.status = message
 
     def dwell(self, view: DwellView) -> None:
         dwell_s, result = view.count / view.clock.rate_hz, view.result
@@ -107,7 +96,7 @@ class Section(Sink):
         ]
 
     def _power_chart(self, emitter: str, trace: _Trace) -> Chart:
-        measured = trace.power_db is not None and np.isfinite(trace.power_db.values).any()
+        measured = trace.power_db is not None and bool(np.isfinite(trace.power_db.values).any())
         line = trace.power_db if trace.power_db and measured else trace.snr_db
         title = f"{emitter}: power history" + ("" if measured else ", as the SNR of each detection")
         chart = Chart(title, self._time_axis(), Axis.around("dB", line.values), _HALF_WIDTH)
