@@ -1,4 +1,9 @@
-"""The detection paper's PACF-LSTM, on sliding windows. A dwell scores as its best window."""
+"""The detection paper's PACF-LSTM, on sliding windows.
+
+The paper decides on one window. A dwell passes if one of its windows passes a strict threshold, or
+half of them a loose one. Without the second rule, a strong train of short pulses can be missed: the
+network never saw more than three in a window, and scores many of them only moderately.
+"""
 
 import math
 from pathlib import Path
@@ -7,7 +12,6 @@ import numpy as np
 from pydantic import ValidationError
 
 from lpiwatch.detection.calibration import Calibration, dwell_probability
-from lpiwatch.detection.fft import complex_plan, fast_length, real_plan
 from lpiwatch.detection.paper_features import (
     POOLED_LAGS,
     SETTINGS,
@@ -15,6 +19,7 @@ from lpiwatch.detection.paper_features import (
     sliding_features,
     window_starts,
 )
+from lpiwatch.detection.paper_period import fundamental_period
 from lpiwatch.detection.results import (
     DISPLAY_BINS,
     MIN_DWELL_SAMPLES,
@@ -23,12 +28,13 @@ from lpiwatch.detection.results import (
     Measurement,
 )
 from lpiwatch.errors import BadInput
-from lpiwatch.iq.samples import Samples, to_complex
+from lpiwatch.iq.samples import Samples
 from lpiwatch.onnx_model import Model, model_path
 
 MODEL_FILE, MODEL_KIND = "paper_detector.onnx", "paper detector"
 MEASURED_SAMPLES = 1 << 17  # around the best window, for the PRI
-PEAK_SIGMAS = 5  # noise tops this at one of 65,536 lags in about one dwell in a million
+# Noise passes the loose threshold in half of so many windows less than once in 1e19 dwells.
+LOOSE_PROBABILITY, LOOSE_WINDOWS = 1e-3, 32
 SILENCE = 1e-20
 
 
@@ -40,10 +46,10 @@ class PaperDetector:
         models_dir: Path | None = None,
     ) -> None:
         path = model_path(MODEL_FILE, models_dir)
-        self.model = Model(path, MODEL_KIND, SETTINGS)
-        self.version = self.model.card.version
+        self._model = Model(path, MODEL_KIND, SETTINGS)
+        self.version = self._model.card.version
         try:
-            self._calibration = Calibration.model_validate(self.model.card.calibration)
+            self._calibration = Calibration.model_validate(self._model.card.calibration)
         except ValidationError as error:
             raise BadInput(f"{path}: the model has no usable calibration") from error
         self._false_alarms_per_hour, self._window_s = false_alarms_per_hour, window_s
@@ -56,7 +62,7 @@ class PaperDetector:
         batches, spectrum, score, shown = [], np.zeros(length), -math.inf, np.zeros(0, np.float32)
         for features, powers in sliding_features(samples, length):
             # Digital silence has no PACF, and the network never saw its like.
-            scores = np.where(features[:, 0] > -1, self.model(features), -100)
+            scores = np.where(features[:, 0] > -1, self._model(features), -100)
             batches.append(scores)
             spectrum += powers
             if scores.max() > score:
@@ -67,8 +73,10 @@ class PaperDetector:
         # Each window gets an equal share of the dwell's false alarms.
         allowed = dwell_probability(self._false_alarms_per_hour, count / rate_hz) / len(scores)
         threshold = self._calibration.threshold(allowed, length)
-        probability = 1 - (1 - self._calibration.probability(score, length)) ** len(scores)
-        probability = probability or len(scores) * self._calibration.probability(score, length)
+        if len(scores) >= LOOSE_WINDOWS:
+            margin = threshold - self._calibration.threshold(LOOSE_PROBABILITY, length)
+            score = max(score, float(np.median(scores)) + margin)
+        probability = -math.expm1(-len(scores) * self._calibration.probability(score, length))
         floor = float(np.median(spectrum))
         detections, pri_s = [], None
         if score >= threshold:
@@ -88,37 +96,6 @@ class PaperDetector:
             detections=detections,
             best_pri_s=pri_s,
         )
-
-
-def fundamental_period(samples: Samples) -> float | None:
-    """Return the first strong peak of the autocorrelation, in samples. The paper has no such step.
-
-    A single window's PACF will not do: its circular lags mirror each other.
-    """
-    signal, length = to_complex(samples), fast_length(2 * len(samples))
-    signal -= signal.mean()
-    if not (power := np.mean(np.abs(signal) ** 2)) > SILENCE:
-        return None
-    forward, backward = complex_plan(length, measure=False), real_plan(length, measure=False)
-    forward.input_array[: len(signal)] = signal / np.sqrt(power)
-    forward.input_array[len(signal) :] = 0
-    forward.execute()
-    backward.input_array[:] = np.abs(forward.output_array) ** 2
-    backward.execute()
-    heights = np.abs(backward.output_array[: len(signal) // 2])
-    rises = heights - np.minimum.accumulate(heights)  # zero down the lobe at lag zero
-    # The median of a Rayleigh variable is 0.83 of its rms.
-    if rises.max() <= PEAK_SIGMAS * np.median(heights) / 0.83:
-        return None
-    # A peak between two samples may be a third lower than a multiple that falls on one.
-    strong = rises > 0.6 * rises.max()
-    begin = int(strong.argmax())
-    peak = begin + int(heights[begin : begin + begin // 4 + 2].argmax())
-    if peak + 1 == len(heights):
-        return None
-    before, top, after = heights[peak - 1 : peak + 2].tolist()
-    bend = before - 2 * top + after
-    return peak + (min(max((before - after) / (2 * bend), -0.5), 0.5) if bend < 0 else 0.0)
 
 
 def _clipped_fraction(samples: Samples) -> float:

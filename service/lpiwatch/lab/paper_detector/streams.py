@@ -27,6 +27,10 @@ WINDOW_SAMPLES = 5000  # 100 us
 DWELL_SAMPLES = dwell_samples(PAPER_RATE_HZ)
 SNRS_DB = range(-36, 5)
 NOISE_POWER = 1e-3  # well below full scale
+_GAIN_NOTE = (
+    "Intervals are 95 %, by bootstrap. A detector that never reaches Pd 0.9 counts as "
+    f"{SNRS_DB.stop} dB."
+)
 
 Name = Literal["default", "paper"]
 
@@ -78,7 +82,7 @@ def streams(
     contenders: list[Served | Summed] = [
         Served("default detector", "default", models_dir),
         *sums,
-        Served(f"{PAPER}, window by window", "paper", models_dir),
+        Served("`--detector paper`", "paper", models_dir),
     ]
     limits = {each.label: _limits(trials, each, count) for each in contenders}
     curves = [_curve(label, np.concatenate(by_family)) for label, by_family in limits.items()]
@@ -97,7 +101,7 @@ def streams(
         "The default detector against the paper's, at one false alarm an hour",
         text,
         [
-            Checks("Sensitivity gained at Pd 0.9", gains, "Intervals are 95 %, by bootstrap."),
+            Checks("Sensitivity gained at Pd 0.9", gains, _GAIN_NOTE),
             Table("SNR in dB for Pd 0.9", ("Detector", "LFM", "Costas", "Barker", "All"), rows),
             Plot("Detection in 100 ms", "SNR, dB", "Pd", curves),
         ],
