@@ -56,7 +56,7 @@ def spans_of(blocks, live=False, allocate=lambda size: 0, position=None):
             if block.samples.flags.writeable:
                 block.samples[:] = -1  # a source may reuse a block's memory
         yield from buffer.finish()
-        assert buffer.held == 0
+        assert buffer.held is None
 
     return [(s, ARENA.read(s.place).copy() if isinstance(s, Dwell) else None) for s in spans()]
 

@@ -17,6 +17,10 @@ MAX_DWELL_SAMPLES = 1 << 25  # 100 ms at 335 MS/s; at higher rates a dwell is sh
 SHORTEST_LIVE_SHARE = 0.1
 
 
+Where = tuple[int, int, SampleClock, float | None, int]  # the fields of a Span
+
+
+@portable
 @dataclass(frozen=True, slots=True)
 class Span:
     start: int
@@ -37,9 +41,12 @@ class Span:
     def tuning(self) -> tuple[float, float | None]:
         return self.clock.rate_hz, self.frequency_hz
 
+    @property
+    def where(self) -> Where:
+        return self.start, self.count, self.clock, self.frequency_hz, self.segment
+
     def lost(self, reason: LossReason) -> "Gap":
-        where = (self.start, self.count, self.clock, self.frequency_hz, self.segment)
-        return Gap(*where, {reason: self.count})
+        return Gap(*self.where, {reason: self.count})
 
 
 @portable
@@ -76,9 +83,10 @@ class SlidingBuffer:
         self._rest_count = 0
 
     @property
-    def held(self) -> int:
-        """How many indices have been seen and not yet given out."""
-        return self._lost.total() + self._gatherer.count + self._rest_count
+    def held(self) -> Span | None:
+        """The indices that have been seen and not yet given out."""
+        count = self._lost.total() + self._gatherer.count + self._rest_count
+        return Span(*self._where(count)) if count else None
 
     def push(self, block: Block) -> Iterator[Dwell | Gap]:
         if self._position is None:
@@ -151,10 +159,14 @@ class SlidingBuffer:
             yield from self.losses()
             yield Dwell(*self._next_span(count), place)
 
-    def _next_span(self, count: int) -> tuple[int, int, SampleClock, float | None, int]:
+    def _next_span(self, count: int) -> Where:
+        where = self._where(count)
+        self._given += count
+        return where
+
+    def _where(self, count: int) -> Where:
         assert self._kind is not None
-        start, self._given = self._given, self._given + count
-        while len(self._clocks) > 1 and self._clocks[1][0] <= start:
+        while len(self._clocks) > 1 and self._clocks[1][0] <= self._given:
             self._clocks.popleft()
         segment, frequency_hz, *_ = self._kind
-        return start, count, self._clocks[0][1], frequency_hz, segment
+        return self._given, count, self._clocks[0][1], frequency_hz, segment

@@ -81,8 +81,7 @@ class Collector:
         new = [first for s in sightings if (first := self._report(dwell, s, result.threshold))]
         self._extend_histories(dwell, outcome, dict(zip(emitters, outcome.offers, strict=True)))
         shown = tuple(name if name and self._records[name].reported else None for name in emitters)
-        where = (dwell.start, dwell.count, dwell.clock, dwell.frequency_hz, dwell.segment)
-        self._emit(DwellView(*where, start_s, result, shown, latency_s, ready_at))
+        self._emit(DwellView(*dwell.where, start_s, result, shown, latency_s, ready_at))
         if self._arena is not None:
             for snapshot in self._snapshots.push(dwell, self._arena.read(dwell.place), new):
                 self._emit(snapshot)

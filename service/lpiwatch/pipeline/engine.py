@@ -122,8 +122,14 @@ class Engine:
 
     def abandon(self) -> None:
         """End the one input now, and count what is still in flight as lost."""
+        self._lose_buffered()
         self._end_input()
         self._collect(force=True)
+
+    def _lose_buffered(self) -> None:
+        if self._position.buffered is not None:
+            self._received(self._position.buffered.lost("fault"))
+            self._admit(paused=False)
 
     def _end_input(self) -> None:
         if self._admitted_inputs < len(self._inputs):
@@ -143,7 +149,8 @@ class Engine:
             self.rejected = self._rejected_before + Counter(message.rejected)
             if self.live and self._open is not None:
                 self._admit(paused=False)
-                self._open.ledger.buffered = message.buffered
+                self._position.buffered = message.buffered
+                self._open.ledger.buffered = message.buffered.count if message.buffered else 0
             return
         if isinstance(message, Dwell) or not self.live:
             self.block_at = time.monotonic()
@@ -152,6 +159,7 @@ class Engine:
 
     def _ingest_died(self) -> None:
         self._rejected_before = self.rejected
+        self._lose_buffered()
         if self._position.ended < len(self._inputs) and self._inputs[self._position.ended].is_pipe:
             raise LpiwatchError("the ingest stage died, and a pipe cannot be read again")
 

@@ -19,7 +19,7 @@ from lpiwatch.sources.base import Source
 
 PROGRESS_S = 0.2
 FLUSH_AFTER_S = 2.0  # of silence: a receiver that has stopped will not finish its dwell
-LIVE_WINDOW = 256  # spans; the engine sheds those that wait too long well before this
+MAX_HELD = 256  # items; the engine sheds live dwells that wait too long well before this
 LIVE_BYTES = 480 << 20  # a second at 100 MS/s, and the dwell being filled
 MAX_STAMP_JUMP_S = 60.0  # beyond the wall clock's; more than this is a new time base, not a loss
 
@@ -27,7 +27,7 @@ MAX_STAMP_JUMP_S = 60.0  # beyond the wall clock's; more than this is a new time
 @portable
 @dataclass(frozen=True, slots=True)
 class Progress:
-    buffered: int
+    buffered: Span | None
     block_at: float | None  # time.monotonic() of the latest block
     rejected: dict[str, int]
 
@@ -44,22 +44,26 @@ class Position:
     opened: Opened | None = None
     span: Span | None = None
     span_at: float = 0.0
+    buffered: Span | None = None  # at the last report, and not given out since
 
     def note(self, item: Item) -> None:
         match item:
             case Opened():
                 self.opened = item
             case Ended():
-                self.ended, self.opened, self.span = self.ended + 1, None, None
+                self.ended += 1
+                self.opened = self.span = self.buffered = None
             case _:
                 self.span, self.span_at = item, time.monotonic()
+                count = self.buffered.end - item.end if self.buffered else 0
+                self.buffered = Span(item.end, count, *item.where[2:]) if count > 0 else None
 
 
 class Ingest:
     def __init__(
         self, link: Link, arena: Arena, dwell_s: float, window: int, held: Iterable[Item]
     ) -> None:
-        """At most `window` items are with the engine at once. It has those in `held` already."""
+        """A replay reads `window` dwells ahead. The engine has the items in `held` already."""
         self._link, self._arena, self._dwell_s, self._window = link, arena, dwell_s, window
         self._held = deque(held)
         self._live = self._stopping = False
@@ -110,7 +114,9 @@ class Ingest:
 
     def _send(self, items: Iterable[Item]) -> None:
         for item in items:
-            while not self._live and len(self._held) >= self._window:
+            while not self._live and (
+                len(self._held) >= MAX_HELD or len(self._places()) >= self._window
+            ):
                 self._listen(wait=True)
             self._held.append(item)
             self._link.send(item)
@@ -120,7 +126,7 @@ class Ingest:
         self._listen()
         if self._live:
             limit = min(max(LIVE_BYTES, 4 * size), ARENA_BYTES)
-            return first_fit(self._places(), size, limit) if len(self._held) < LIVE_WINDOW else None
+            return first_fit(self._places(), size, limit) if len(self._held) < MAX_HELD else None
         while (offset := first_fit(self._places(), size, ARENA_BYTES)) is None:
             self._listen(wait=True)
         return offset

@@ -19,6 +19,7 @@ WINDOW = 64  # batches sent and not yet acknowledged; a replay waits when there 
 REPLAY_BYTES = 8 << 20  # or as much as this
 MAX_BYTES = 64 << 20  # what a live stream keeps for a stage that is away: many minutes' worth
 MAX_SNAPSHOTS = 2
+JOIN_S = 0.3  # for subscribers that were waiting for the port to connect; they try every 0.2 s
 FAILURE_SHOWN_S = 5.0
 _CLOSE = "close"
 
@@ -41,8 +42,7 @@ class Outlet:
         endpoint: str,
     ) -> None:
         self._open_sink, self._stream, self._endpoint = open_sink, stream, endpoint
-        self.opened_at: float | None = None
-        self.closed = False
+        self.opened = self.closed = False
         self.problems: Sequence[str] = ()
         self.dropped = 0
         self.pending: deque[tuple[bytes, bool]] = deque()  # each with whether it is a snapshot
@@ -51,8 +51,9 @@ class Outlet:
         supervisor.start(self._stage)
 
     @property
-    def full(self) -> bool:
-        return len(self.pending) >= WINDOW or self._bytes > REPLAY_BYTES or self._snapshots > 0
+    def has_room(self) -> bool:
+        full = len(self.pending) >= WINDOW or self._bytes > REPLAY_BYTES or self._snapshots > 0
+        return self.opened and not full
 
     def send(self, events: Sequence[Event]) -> None:
         if small := [event for event in events if not isinstance(event, Snapshot)]:
@@ -90,7 +91,7 @@ class Outlet:
             self.closed = True
             receipt.raise_error()
             return
-        self.opened_at, self.problems = self.opened_at or time.monotonic(), receipt.problems
+        self.opened, self.problems = True, receipt.problems
         for _ in range(receipt.batches):
             self._count(*self.pending.popleft(), sign=-1)
         self._sent -= receipt.batches
@@ -106,6 +107,7 @@ class Outlet:
             link.send(Ended.by(None, error))
             return
         link.bound = self._endpoint
+        time.sleep(JOIN_S)
         link.send(Receipt(0, sink.problems()))
         failure, failed_at = "", -math.inf
         for batch in link.tasks():

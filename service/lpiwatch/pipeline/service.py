@@ -22,7 +22,6 @@ from lpiwatch.settings import Settings
 log = logging.getLogger(__name__)
 
 STALL_S = 1.25  # so that, with the supervisor's tick, a silent receiver is reported within 2 s
-JOIN_S = 0.3  # a replay gives subscribers that were waiting for the port this long to connect
 DRAIN_S = 1.5  # these two leave a margin within the 5 s that a stop may take
 FLUSH_S = 2.5
 FLUSH_AT_END_S = 60.0  # nobody is waiting for us, so the output stage can even be replaced
@@ -78,7 +77,7 @@ class Service:
             if (collector := self._engine.collector) is not None:
                 collector.stalled, collector.problems = True, [str(error)]
         self._engine.abandon()
-        self._forward(final=True)
+        self._forward()
         self._flush()
         self._ended.raise_error()
 
@@ -91,9 +90,7 @@ class Service:
             self._supervisor.poll(wait_s)
             if self._engine.collector is not None:
                 self._check_health(self._engine.collector)
-            outlet = self._outlet
-            joined = outlet and time.monotonic() - (outlet.opened_at or math.inf) > JOIN_S
-            wait_s = self._engine.advance(paused=not (outlet and joined and not outlet.full))
+            wait_s = self._engine.advance(paused=not (self._outlet and self._outlet.has_room))
             self._forward()
 
     def _check_health(self, collector: Collector) -> None:
@@ -118,7 +115,7 @@ class Service:
         if collector.stalled != was_stalled or (collector.stalled and now - self._status_at >= 1):
             collector.publish_status()
 
-    def _forward(self, final: bool = False) -> None:
+    def _forward(self) -> None:
         now = time.monotonic()
         events: list[Event] = []
         for output in self._engine.outputs:
@@ -133,14 +130,12 @@ class Service:
         self._engine.outputs.clear()
         if self._outlet is None or (collector := self._engine.collector) is None:
             return
-        if now - self._second_at >= 1:
-            collector.ignore = self._ignore_rules()
+        if new_second := now - self._second_at >= 1:
+            self._second_at, collector.ignore = now, self._ignore_rules()
             self._measure_headroom()
-        if now - self._second_at >= 1 or self._status_at == now or final:
+        if new_second or self._status_at == now:
             # It goes first, so that the metrics are never behind a message that has been seen.
             events.insert(0, self._telemetry(collector, self._outlet))
-        if now - self._second_at >= 1:
-            self._second_at = now
         self._outlet.send(events)
 
     def _flush(self) -> None:
@@ -151,7 +146,7 @@ class Service:
         deadline = time.monotonic() + FLUSH_AT_END_S
         while not outlet.closed:
             if time.monotonic() > min(deadline, self._signalled_at + DRAIN_S + FLUSH_S):
-                if outlet.opened_at is None:
+                if not outlet.opened:
                     return  # stopped while starting, with nothing to lose
                 self._ended.raise_error()
                 raise LpiwatchError("the outputs could not be flushed in time")

@@ -1,5 +1,6 @@
 """What each kind of live receiver costs the ingest stage, with a stand-in on loopback."""
 
+import itertools
 import socket
 import struct
 import time
@@ -15,7 +16,7 @@ from lpiwatch.iq.clock import SampleClock
 from lpiwatch.iq.samples import Samples, from_complex, to_complex
 from lpiwatch.lab.bench.plan import Plan, loop
 from lpiwatch.lab.figure import Figure
-from lpiwatch.lab.running import RunningService, free_port
+from lpiwatch.lab.running import DEADLINE_S, RunningService, free_port
 from lpiwatch.sources.live.iq_sender import IqSender
 from lpiwatch.transport.access import Access
 
@@ -86,13 +87,23 @@ def _cost(plan: Plan, name: str, kind: Callable[[Samples, ExitStack], Sender]) -
         service = stack.enter_context(RunningService(plan.folder, *arguments, "--rate", RATE_HZ))
         service.wait_until(lambda: service.status)
         (ingest,) = service.stages("ingest")
-        began, cpu_s = time.monotonic(), sum(ingest.cpu_times()[:2])
-        for number in range(count):
-            time.sleep(max(0, began + number * MESSAGE_SAMPLES / RATE_HZ - time.monotonic()))
+        began, numbers = time.monotonic(), itertools.count()
+
+        def send_next() -> None:
+            due_s = (number := next(numbers)) * MESSAGE_SAMPLES / RATE_HZ
+            time.sleep(max(0, began + due_s - time.monotonic()))
             send(number)
-        share = (sum(ingest.cpu_times()[:2]) - cpu_s) / (time.monotonic() - began)
+
+        while not service.status["samples_processed"] and time.monotonic() < began + DEADLINE_S:
+            send_next()
+        cpu_s = sum(ingest.cpu_times()[:2])
+        for _ in range(count):
+            send_next()
+        share = (sum(ingest.cpu_times()[:2]) - cpu_s) * RATE_HZ / (count * MESSAGE_SAMPLES)
         service.stop()
-    note = f"{service.status['samples_processed'] / (count * MESSAGE_SAMPLES):.1%} processed"
+    note = (
+        f"{service.status['samples_processed'] / (next(numbers) * MESSAGE_SAMPLES):.1%} processed"
+    )
     return Figure(f"{name}:// at {RATE_HZ / 1e6:g} MS/s: ingest", 100 * share, "% core", note)
 
 
