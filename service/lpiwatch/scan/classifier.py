@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +9,19 @@ from pydantic import BaseModel, Field, ValidationError
 
 from lpiwatch.errors import BadInput
 from lpiwatch.onnx_model import Model, model_path
-from lpiwatch.scan.answer import OTHER, STEADY, UNKNOWN, Answer, period_label
+from lpiwatch.scan.answer import (
+    OTHER,
+    STEADY,
+    UNKNOWN,
+    Answer,
+    Classifier,
+    no_answer,
+    period_label,
+    softmax,
+)
 from lpiwatch.scan.evidence import FEATURES, evidence
 from lpiwatch.scan.history import MIN_CELLS, History
+from lpiwatch.scan.paper import PAPER_MODEL_FILE, PaperClassifier
 from lpiwatch.scan.periods import BIN_WIDTH, BINS, PERIODS_S
 from lpiwatch.scan.repeats import PATTERN_POINTS, Pattern
 
@@ -24,15 +33,6 @@ MIN_PERIOD_CONFIDENCE = 0.5
 PERIOD_REACH = 3  # bins either side of the likeliest, so about 2 %
 
 
-class Classifier(Protocol):
-    """Stateless: an answer depends on the arguments alone."""
-
-    version: str
-    labels: tuple[str, ...]
-
-    def classify(self, history: History, own_period_s: float | None) -> Answer: ...
-
-
 class Calibration(BaseModel):
     """What training stores in the model's card."""
 
@@ -42,8 +42,8 @@ class Calibration(BaseModel):
 
 
 def load_classifier(name: str = "default", models_dir: Path | None = None) -> Classifier:
-    if name != "default":
-        raise BadInput(f"no scan model is called {name!r}")
+    if name == "paper":
+        return PaperClassifier(model_path(PAPER_MODEL_FILE, models_dir))
     return ScanClassifier(model_path(MODEL_FILE, models_dir))
 
 
@@ -62,11 +62,10 @@ class ScanClassifier:
 
     def classify(self, history: History, own_period_s: float | None) -> Answer:
         if np.isfinite(history.power_db).sum() < MIN_CELLS // 2:
-            return Answer(UNKNOWN, 0.0, {label: float(label == UNKNOWN) for label in self.labels})
+            return no_answer(self.labels)
         rows, summary = evidence(history, own_period_s, self._pattern)
-        logits = self._model(rows[None], summary[None])[0].astype(np.float64) / self._temperature
-        odds = np.exp(logits - logits.max())
-        return self._labelling.answer(odds / odds.sum())
+        logits = self._model(rows[None], summary[None])[0] / self._temperature
+        return self._labelling.answer(softmax(logits))
 
 
 class Labelling:

@@ -10,7 +10,7 @@ from lpiwatch.detection.results import Measurement
 from lpiwatch.iq.samples import Samples
 from lpiwatch.scan.baseband import baseband
 from lpiwatch.scan.probe import Probe
-from lpiwatch.scan.readings import fold, gated, noise_peak, read_power
+from lpiwatch.scan.readings import fold, gated, independent_lags, noise_peak, read_power
 from lpiwatch.scan.template import fit_template, sharpen_period, without_spurs
 
 OVERSAMPLING = 2.0  # of the emitter's band; a pulse between two samples then loses under 1 dB
@@ -21,6 +21,7 @@ MAX_PULSES = 1024
 MIN_PULSES = 4
 PRI_TOLERANCE = 0.0015  # of a measured PRI, or one sample if that is more
 MAX_GATED_DUTY = 0.8
+GATE_ADVANTAGE = 1.5
 VISIBLE = 1.8  # times the highest that noise would reach in a fold
 
 
@@ -48,7 +49,7 @@ def extract_probe(
     if gate.width > MAX_GATED_DUTY * gate.period:
         snr = 10 ** ((seen.snr_db or 0.0) / 10) * blank.decimation
         gate = dataclasses.replace(gate, baseline=noise / (1 + snr))
-    choices = [_with_margin(gate, read_power(samples, gate))]
+    gated_found = _with_margin(gate, read_power(samples, gate))
     repeats = min(repeats, max(1, int(len(band) / gate.period) // 16))
     if not seen.jittered and (fit := fit_template(band, gate, start, doubt, repeats)) is not None:
         matched = dataclasses.replace(
@@ -59,11 +60,12 @@ def extract_probe(
             scale=1 / (fit.efficiency * min(len(fit.template), gate.width * repeats)),
         )
         readings = read_power(samples, matched)
-        readings[:, 0] *= fit.fresh_share
-        choices.append(_with_margin(matched, readings))
-        if gate.baseline is not None:  # a gate that never closes cannot tell emitters apart
-            del choices[0]
-    return max(choices, key=lambda choice: choice[0].margin)
+        readings[:, 0] /= 1 + fit.optimism * len(stretch) / len(samples)
+        found = _with_margin(matched, readings)
+        # A gate must be clearly better, since it also lets other emitters through.
+        if gate.baseline is not None or GATE_ADVANTAGE * found[0].margin >= gated_found[0].margin:
+            return found
+    return gated_found
 
 
 def _choose_band(rate_hz: float, pri_s: float, seen: Measurement) -> Probe:
@@ -101,7 +103,9 @@ def _fit_gate(band: NDArray[np.complex64], blank: Probe, doubt: float) -> tuple[
     def contrast(width: int, period: float) -> tuple[float, int]:
         folded, pulses = fold(gated(band, width), period, width)
         excess = float(folded.max()) / max(float(np.median(folded)), 1e-12) - 1
-        return excess / noise_peak(pulses * width, period / width), int(folded.argmax())
+        return excess / noise_peak(pulses * width, independent_lags(period, width)), int(
+            folded.argmax()
+        )
 
     width = max(widths, key=lambda width: contrast(width, period)[0]) if widths[1:] else widths[0]
     envelope = np.sqrt(gated(band, max(1, width // 4)))  # the root tames other emitters' pulses
@@ -115,5 +119,5 @@ def _fit_gate(band: NDArray[np.complex64], blank: Probe, doubt: float) -> tuple[
 
 
 def _with_margin(probe: Probe, readings: NDArray[np.float32]) -> tuple[Probe, NDArray[np.float32]]:
-    power, floor = readings.sum(axis=0).tolist()
-    return dataclasses.replace(probe, margin=power / max(floor, 1e-30)), readings
+    power, floor = readings.mean(axis=0).tolist()
+    return dataclasses.replace(probe, power=power, margin=power / max(floor, 1e-30)), readings

@@ -24,7 +24,8 @@ class Probe:
     template: NDArray[np.complex64] | None = None  # of unit energy; None makes this a gate
     baseline: float | None = None  # noise power, for a gate that never closes
     scale: float = 1.0  # from the filter's output to power, with full scale at 1
-    margin: float = 0.0  # power over floor in the dwell that it was last fitted to
+    power: float = 0.0  # its reading of the dwell that it was last fitted to
+    margin: float = 0.0  # that reading over its floor
     generation: int = 0  # how many probes this one descends from
 
     def pack(self) -> bytes:

@@ -54,9 +54,10 @@ def read_band(band: NDArray[np.complex64], probe: Probe) -> tuple[float, float]:
         excess = float(np.vdot(band, band).real) / len(band) - probe.baseline
         return excess, 0.05 * probe.baseline  # a receiver's gain is no steadier than this
     if probe.template is None:
-        output, looks, lags = gated(band, probe.width), probe.width, probe.period / probe.width
+        output, looks = gated(band, probe.width), probe.width
     else:
-        output, looks, lags = _matched(band, probe), 1, probe.period / 2
+        output, looks = _matched(band, probe), 1
+    lags = independent_lags(probe.period, looks)
     if probe.made_for.jittered:  # nothing to fold: take each interval's strongest pulse
         noise, length = noise_level(output, looks), int(probe.period)
         peaks = output[: len(output) // length * length].reshape(-1, length).max(axis=1)
@@ -90,6 +91,11 @@ def fold(output: NDArray[np.float32], period: float, looks: int) -> tuple[NDArra
 def noise_level(output: NDArray[np.float32], looks: int) -> float:
     """Estimate the mean of the noise from the median, by Wilson and Hilferty's cube."""
     return _median(output) / (1 - 1 / (9 * looks)) ** 3
+
+
+def independent_lags(period: float, looks: int) -> float:
+    """Return how many chances noise gets in one period. A sliding gate has several per width."""
+    return period / max(1, looks / 8)
 
 
 @functools.lru_cache(maxsize=256)

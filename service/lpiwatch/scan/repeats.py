@@ -44,18 +44,19 @@ class Pattern:
     """The lobes of one antenna that the model knows, as a series in azimuth."""
 
     def __init__(self, lobes: np.ndarray) -> None:
-        self._series = np.fft.rfft([lobes, np.square(lobes)]).conj().astype(np.complex64)
-        cycles = np.outer(CELL_S / PERIODS_S, np.arange(self._series.shape[1]))
+        series = np.fft.rfft([lobes, np.square(lobes)]).conj()
+        cycles = np.outer(CELL_S / PERIODS_S, np.arange(series.shape[1]))
         self._at = np.rint(cycles * _SPECTRUM_LENGTH).astype(np.int64) % _SPECTRUM_LENGTH
         # A cell averages over its length, and harmonics past half the cell rate are lost.
-        self._response = (np.sinc(cycles) * (cycles < 0.5)).astype(np.float32)
+        self._series = (series[:, None] * np.sinc(cycles) * (cycles < 0.5)).astype(np.complex64)
 
     def evidence(self, lobes: Cells, visible: Cells) -> NDArray[np.float32]:
         """Return (PATTERN_ROWS, BINS): the correlation at the best angle, and what it is worth."""
         lobes, visible = lobes[-PATTERN_CELLS:], visible[-PATTERN_CELLS:]
         padded = np.zeros((2, _SPECTRUM_LENGTH), np.complex64)
         padded[:, np.arange(len(lobes)) - len(lobes) // 2] = lobes * visible, visible**2
-        harmonics = np.fft.fft(padded)[:, self._at] * self._response * self._series[:, None]
+        harmonics = np.fft.fft(padded).take(self._at, axis=1)
+        harmonics *= self._series
         products, energies = np.fft.irfft(harmonics)
         scores = products / np.sqrt(np.maximum(energies, 0) + np.float32(_QUIET))
         at = scores.argmax(axis=1)[:, None] + (-1, 0, 1)

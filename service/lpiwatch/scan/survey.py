@@ -18,7 +18,8 @@ from lpiwatch.scan.readings import read_power
 # Margins are power over floor.
 WORTH_REFITTING = 4.0  # times the margin that the probe was fitted at
 CLEAN_MARGIN = 300.0  # a template from a signal this strong has no noise left to lose
-LOST_MARGIN = 1.5  # so little, while the detector sees the emitter, means its pulse has changed
+LOST_MARGIN = 1.5
+LOST_DB = 10.0  # under what the detector's SNR leads one to expect
 TRUSTED_MARGIN = 3.0  # from here up, a reading can carry its scale over to a new probe
 
 
@@ -60,19 +61,36 @@ def _offer(
     power, floor = old_readings.mean(axis=0).tolist()
     margin = power / max(floor, 1e-30)
     stronger = old.margin < CLEAN_MARGIN and margin > WORTH_REFITTING * max(old.margin, 1)
-    lost = margin < LOST_MARGIN and old.margin > TRUSTED_MARGIN
+    lost = _has_lost(old, seen, power, margin)
     if not (stronger or lost):
         return None
     found = extract_probe(samples, rate_hz, seen)
     if found is None or found[0].margin <= margin:
         # Note the attempt in the old probe, or every dwell would repeat it.
-        kept = dataclasses.replace(old, margin=margin, generation=old.generation + 1)
+        kept = dataclasses.replace(
+            old,
+            made_for=dataclasses.replace(old.made_for, snr_db=seen.snr_db),
+            power=power,
+            margin=margin,
+            generation=old.generation + 1,
+        )
         return _pack(kept, old_readings)
     new, readings = found
     # The two probes must agree on this dwell, or the history would show a step.
-    gain = power / float(readings[:, 0].mean()) if margin > TRUSTED_MARGIN else 1.0
-    heir = dataclasses.replace(new, scale=new.scale * gain, generation=old.generation + 1)
+    gain = power / new.power if margin > TRUSTED_MARGIN and not lost else 1.0
+    heir = dataclasses.replace(
+        new, scale=new.scale * gain, power=new.power * gain, generation=old.generation + 1
+    )
     return _pack(heir, readings * np.float32(gain))
+
+
+def _has_lost(probe: Probe, seen: Measurement, power: float, margin: float) -> bool:
+    """Return True if the probe misses an emitter that the detector sees: its pulse has changed."""
+    if probe.margin <= TRUSTED_MARGIN:
+        return False
+    if seen.snr_db is None or probe.made_for.snr_db is None:
+        return margin < LOST_MARGIN
+    return power < probe.power * 10 ** ((seen.snr_db - probe.made_for.snr_db - LOST_DB) / 10)
 
 
 def _pack(probe: Probe, readings: NDArray[np.float32]) -> bytes:

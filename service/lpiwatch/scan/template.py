@@ -24,7 +24,7 @@ class Fit:
     template: Band  # of unit energy
     period: float
     efficiency: float  # the share of a pulse's energy that the template collects
-    fresh_share: float  # of its reading of these pulses, whose noise it has partly learnt
+    optimism: float  # its relative excess on these pulses, whose noise it has partly learnt
 
 
 def fit_template(
@@ -57,8 +57,8 @@ def fit_template(
     half_efficiency = max(float(abs(np.vdot(one, other))), 1e-3)
     efficiency = 2 * half_efficiency / (1 + half_efficiency)
     fresh = (_collected(rows[1::2], one) + _collected(rows[::2], other)) / 2
-    share = fresh * efficiency / half_efficiency / _collected(rows, template)
-    return Fit(template, period * repeats, efficiency, min(share, 1.0))
+    optimism = _collected(rows, template) / (fresh * efficiency / half_efficiency) - 1
+    return Fit(template, period * repeats, efficiency, max(optimism, 0.0))
 
 
 def sharpen_period(signal: np.ndarray, period: float, doubt: float) -> float:

@@ -42,6 +42,10 @@ class ScanTrack:
         return self._held.answer.label if self._held.answer else None
 
     @property
+    def confidence(self) -> float | None:
+        return self._held.answer.confidence if self._held.answer else None
+
+    @property
     def period_s(self) -> float | None:
         return self._held.answer.period_s if self._held.answer else None
 

@@ -15,6 +15,7 @@ from lpiwatch.scan.evidence import PATTERN_LIMIT_DB, PATTERN_REACH
 from lpiwatch.scan.history import CELL_S, History
 from lpiwatch.scan.repeats import PATTERN_POINTS, ripple
 from lpiwatch.sim.antenna import Antenna, Fading, PeriodChange
+from lpiwatch.sim.keyed import log_uniform
 
 PERIOD_RANGE_S = (2.0, 30.0)
 MIN_LABEL_SPACING = 0.03  # four bins of the period axis
@@ -83,10 +84,6 @@ def draw_example(rng: Generator, site: Site) -> Example:
     _spoil(rng, readings)
     own_period_s = scenario.own.period_s and scenario.own.period_s * (1 + rng.normal(0, 0.001))
     return Example(readings.history(length_s), own_period_s, target)
-
-
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
 def draw_antenna(rng: Generator, period_s: float | None, **pattern: object) -> Antenna:

@@ -24,9 +24,9 @@ ROUGHNESS_POINTS = 2048
 class Chain:
     """From a sample's SNR to a reading. The defaults are for the scan paper's radar at 2 MS/s."""
 
-    gain_db: float = 24.5  # 400 samples in a pulse, less what a noisy template loses
+    gain_db: float = 25.5  # 400 samples in a pulse, less what a noisy template loses
     pulses: int = 14  # in a cell
-    lags: float = 3500.0
+    lags: float = 7000.0
     detection_db: float = -11.0  # the SNR at which a dwell is detected half of the time
 
 
