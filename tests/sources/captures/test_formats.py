@@ -141,6 +141,13 @@ def test_a_cut_file_is_read_up_to_the_cut_with_a_notice(tmp_path, caplog):
         assert f"{path}: the last sample is cut short" in caplog.text
 
 
+def test_a_cut_archive_is_read_up_to_the_cut_with_a_notice(tmp_path, caplog):
+    path = forms.archive(tmp_path / "a.sigmf", {"a": CI16})
+    os.truncate(path, path.read_bytes().index(CI16) + 400)
+    assert blocks_of(path)[0].samples.tobytes() == CI16[:400]
+    assert "shorter than its header says" in caplog.text
+
+
 def test_standard_input(monkeypatch, caplog):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CI16 + b"\1")))
     blocks = blocks_of("-", datatype="ci16_le", rate_hz=1e4, start_s=0.25)

@@ -39,7 +39,6 @@ class _Archive:
                 name, size, offset = PurePosixPath(member.name), member.size, None
                 if tar.fileobj is file and not member.issparse():
                     offset = member.offset_data
-                    size = min(size, path.stat().st_size - offset)
                 self.members[name] = (size, offset)
                 self._openers[name] = partial(tar.extractfile, member)
         if len(self.members) > MAX_MEMBERS:
@@ -106,7 +105,8 @@ def read_archive(path: Path, recording: str | None, options: SourceOptions) -> L
             size, offset = archive.members[data]
             if offset is None:
                 return Dataset(partial(_open_member, path, data), 0, size, [path])
-            return Dataset(partial(MappedStore, path), offset, size, [path])
+            present = min(size, path.stat().st_size - offset)
+            return Dataset(partial(MappedStore, path), offset, present, [path], present < size)
 
         return layout_of(load_document(archive.open(meta)), find_dataset, options, "SigMF archive")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from lpiwatch.errors import BadInput
 from lpiwatch.iq.clock import NS_PER_S
 from lpiwatch.iq.datatypes import Datatype
-from lpiwatch.sources.captures.layout import Layout, Run, flagged_datatype
+from lpiwatch.sources.captures.layout import SHORT_FILE_NOTICE, Layout, Run, flagged_datatype
 from lpiwatch.sources.captures.store import MappedStore
 from lpiwatch.sources.options import SourceOptions
 
@@ -50,7 +50,7 @@ def read_blue(path: Path, options: SourceOptions) -> Layout:
     layout = Layout("MIDAS BLUE", datatype, rate_hz, [], partial(MappedStore, data), [path, data])
     present = max(0, data.stat().st_size - int(offset))
     if present < size:
-        layout.notices.append("the file is shorter than its header says; reading up to the cut")
+        layout.notices.append(SHORT_FILE_NOTICE)
     count, layout.cut_bytes = divmod(min(int(size), present), datatype.sample_bytes)
     keywords = _header_keywords(header) | _extended_keywords(extension, order)
     time_ns = _time_ns(timecode_s, start_s, keywords.get("TC_PREC", 0.0))

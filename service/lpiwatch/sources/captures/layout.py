@@ -13,6 +13,7 @@ from lpiwatch.sources.options import SourceOptions
 MAX_CHANNELS = 1024
 RATE_RANGE_HZ = (1e-3, 1e11)
 MAX_FREQUENCY_HZ = 1e15
+SHORT_FILE_NOTICE = "the file is shorter than its header says; reading up to the cut"
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ import numpy as np
 
 from lpiwatch.errors import BadInput
 from lpiwatch.iq.datatypes import Datatype, datatype_of, parse_datatype
-from lpiwatch.sources.captures.layout import Layout, Run, flagged_datatype
+from lpiwatch.sources.captures.layout import SHORT_FILE_NOTICE, Layout, Run, flagged_datatype
 from lpiwatch.sources.captures.store import MappedStore
 from lpiwatch.sources.options import SourceOptions
 
@@ -28,7 +28,7 @@ def read_npy(path: Path, options: SourceOptions) -> Layout:
     present = min(size, path.stat().st_size - offset)
     layout = Layout("NumPy", flagged or stored, None, [], partial(MappedStore, path), [path])
     if present < size:
-        layout.notices.append("the file is shorter than its header says; reading up to the cut")
+        layout.notices.append(SHORT_FILE_NOTICE)
 
     width = min(shape) if len(shape) == 2 else 1
     if len(shape) > 2 or width > (_MAX_CHANNELS if stored.is_complex else 2):

@@ -9,7 +9,7 @@ from typing import Any
 from lpiwatch.errors import BadInput
 from lpiwatch.iq.clock import SampleClock
 from lpiwatch.iq.datatypes import parse_datatype
-from lpiwatch.sources.captures.layout import Layout, Run, checked_rate
+from lpiwatch.sources.captures.layout import SHORT_FILE_NOTICE, Layout, Run, checked_rate
 from lpiwatch.sources.captures.sigmf_metadata import (
     Global,
     Segment,
@@ -30,6 +30,7 @@ class Dataset:
     offset: int
     size: int
     files: list[Path]
+    is_cut: bool = False
 
 
 def find_metadata(path: Path) -> Path | None:
@@ -84,6 +85,8 @@ def layout_of(
         format_name, parse_datatype(name), rate_hz, [], dataset.open_store, dataset.files
     )
     layout.channels, layout.metadata = fields.num_channels, document
+    if dataset.is_cut:
+        layout.notices.append(SHORT_FILE_NOTICE)
     segments = sorted(metadata.captures, key=lambda segment: segment.sample_start)
     # Some writers count from the file's start although they give an offset.
     if not segments or segments[0].sample_start >= fields.offset:
