@@ -98,9 +98,9 @@ class Pool:
         if warm and self.warm_since is None:
             self.warm_since = time.monotonic()
         for task in tasks:
-            worker = min(warm, key=lambda worker: len(worker.tasks), default=None)
-            if worker is None or len(worker.tasks) >= depth:
+            if not (free := [worker for worker in warm if len(worker.tasks) < depth]):
                 return
+            worker = min(free, key=lambda worker: len(worker.tasks))
             task.running, task.probes = True, task.collector.probes
             task.started_at = task.started_at or time.monotonic()
             known = task.outcome.result if isinstance(task.outcome, Outcome) else None

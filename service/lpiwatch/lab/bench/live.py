@@ -18,7 +18,7 @@ from lpiwatch.lab.running import Map, RunningService, free_port, is_accounted
 from lpiwatch.sources.live.iq_sender import IqSender
 from lpiwatch.transport.access import Access
 
-BLOCKS_PER_LOOP = 50
+BLOCKS_PER_LOOP = 25  # of 20 ms, as from `lpiwatch send`
 WARM_UP_S = 1.0
 MAX_LAG_S = 0.25  # a sender that ends further behind did not offer the rate
 CLOSE_ENOUGH = 1.05  # the ratio at which bisection stops

@@ -15,7 +15,7 @@ from lpiwatch.sim.waveforms import Lfm
 LOOP_S = 0.5  # of noise, which then repeats; far longer than any lag that the detector looks at
 # Pulses per loop: whole, so that the loop has no seam, and no two in a whole ratio.
 PULSES = (613, 379, 457, 523, 701, 811, 311, 887, 977, 269)
-SNR_DB = -6.0
+SNR_DB = 0.0  # enough for a detection in every dwell, even at 100 kS/s
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +37,11 @@ def scene(rate_hz: float, radars: int = 2) -> Scene:
     return Scene(
         rate_hz=rate_hz,
         datatype="ci16_le",
+        traffic=(),
         radars=tuple(
             Radar(
+                name=f"radar {number}",
+                jitter=0,
                 waveform=Lfm(bandwidth_hz=0.05 * rate_hz),
                 pri_s=pri_s,
                 pulse_width_s=0.3 * pri_s,

@@ -52,12 +52,12 @@ def _gnuradio(samples: Samples, stack: ExitStack) -> Sender:
     sink = stack.enter_context(stack.enter_context(zmq.Context()).socket(zmq.PUB))
     sink.linger, part = 0, _parts(from_complex(to_complex(samples)))
     port = sink.bind_to_random_port("tcp://127.0.0.1")
-    return [f"gnuradio+tcp://127.0.0.1:{port}"], lambda number: sink.send(part(number))
+    return [f"gnuradio+tcp://127.0.0.1:{port}"], lambda number: sink.send(part(number).data)
 
 
 def _rtl_tcp(samples: Samples, stack: ExitStack) -> Sender:
     server = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-    clients, part = [], _parts(from_complex(to_complex(samples), np.uint8))
+    clients, part = list[socket.socket](), _parts(from_complex(to_complex(samples), np.uint8))
 
     def send(number: int) -> None:
         if not clients:

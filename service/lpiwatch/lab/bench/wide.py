@@ -34,7 +34,7 @@ def _stored(samples: Samples, name: str) -> np.ndarray:
     datatype = parse_datatype(name)
     signal = to_complex(samples)
     if datatype.is_complex:
-        values = signal.view(np.float32)
+        values: np.ndarray = signal.view(np.float32)
     else:  # at twice the rate, with the same band above zero
         values = np.fft.irfft(np.fft.fftshift(np.fft.fft(signal)), 2 * len(signal))
     if (component := datatype.component).kind != "f":

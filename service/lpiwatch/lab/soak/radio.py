@@ -4,6 +4,7 @@ import contextlib
 import threading
 import time
 import uuid
+from typing import Any
 
 import numpy as np
 import zmq
@@ -80,7 +81,7 @@ class Radio:
         header = Header(self._stream, own_index, self.clock.rate_hz, "ci16_le", time_ns=time_ns)
         self._offer([header.pack(), samples])
 
-    def _offer(self, frames: list[object]) -> None:
+    def _offer(self, frames: list[Any]) -> None:
         if not self.silent:
             with contextlib.suppress(zmq.Again):
                 self._socket.send_multipart(frames, zmq.NOBLOCK)
