@@ -73,11 +73,12 @@ groups:
           summary: The noise floor of {{ $labels.receiver }} has moved by over 3 dB
           what_to_do: If it rose, look for interference or a gain change. If it fell, check the antenna, cable and amplifier.
 
-      # One dwell in 100 should score this high. A radar's passes raise that, but not tenfold for long.
+      # One quiet dwell in 100 should score this high. It takes 1,000 of them to judge.
       - alert: LpiwatchCalibrationDrifted
         expr: >-
           rate(lpiwatch_quiet_score_probability_bucket{le="0.01"}[30m])
-          > ignoring(le) 0.1 * rate(lpiwatch_quiet_score_probability_count[30m])
+          > ignoring(le) 0.05 * rate(lpiwatch_quiet_score_probability_count[30m])
+          and ignoring(le) increase(lpiwatch_quiet_score_probability_count[30m]) > 1000
         for: 30m
         labels: {severity: warn}
         annotations:

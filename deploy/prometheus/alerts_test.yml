@@ -161,11 +161,13 @@ tests:
               summary: The noise floor of a has moved by over 3 dB
               what_to_do: If it rose, look for interference or a gain change. If it fell, check the antenna, cable and amplifier.
 
-  - name: 1 % of high scores, and then 30 %
+  - name: 1 % of high scores, and then 30 %; b has too few quiet dwells to judge
     interval: 1m
     input_series:
       - {series: 'lpiwatch_quiet_score_probability_count{receiver="a"}', values: '0+600x150'}
       - {series: 'lpiwatch_quiet_score_probability_bucket{receiver="a",le="0.01"}', values: '0+6x70 600+180x79'}
+      - {series: 'lpiwatch_quiet_score_probability_count{receiver="b"}', values: '0+2x150'}
+      - {series: 'lpiwatch_quiet_score_probability_bucket{receiver="b",le="0.01"}', values: '0+2x150'}
     alert_rule_test:
       - {alertname: LpiwatchCalibrationDrifted, eval_time: 70m, exp_alerts: []}
       - alertname: LpiwatchCalibrationDrifted

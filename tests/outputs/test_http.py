@@ -120,13 +120,14 @@ def test_scores_are_set_against_the_calibration_with_no_label_per_emitter(output
     series = len(samples(outputs))
     outputs.send("emitter", emitter="E77")
     outputs.dwell(["E77"], score=20, probability=1e-9)
+    outputs.dwell(score=5, probability=1e-4)  # its sidelobe, and no sign of drift
     assert len(samples(outputs)) == series and "E77" not in outputs.get("/metrics")[1]
     for level in (0.01, 0.1, 0.5):
         assert (
             value(outputs, "lpiwatch_quiet_score_probability_bucket", le=str(level)) == 200 * level
         )
-    assert value(outputs, "lpiwatch_samples_clipped_total") == 201 * DWELL * 0.01
-    assert value(outputs, "lpiwatch_stage_latency_seconds_sum", stage="pacf") == pytest.approx(4.02)
+    assert value(outputs, "lpiwatch_samples_clipped_total") == 202 * DWELL * 0.01
+    assert value(outputs, "lpiwatch_stage_latency_seconds_sum", stage="pacf") == pytest.approx(4.04)
 
 
 def test_the_picture_stays_bounded(outputs):
@@ -178,3 +179,9 @@ def test_a_browser_that_stops_reading_holds_nothing_up_and_loses_its_place(outpu
             return status_of(outputs, "/console/updates") == 200
 
         wait_until(place_is_free)
+
+
+def test_false_alarms_count_towards_drift(outputs):
+    outputs.send("emitter", state="tentative")
+    outputs.dwell(["E1"], score=7, probability=1e-6)
+    assert value(outputs, "lpiwatch_quiet_score_probability_bucket", le="0.001") == 1

@@ -124,3 +124,16 @@ def test_a_busy_port_is_named_and_the_other_is_released(outputs, tmp_path):
     with pytest.raises(BadInput, match=f"{outputs.address}: address already in use"):
         Outputs(publish=f"ipc://{tmp_path}/messages", http=outputs.address)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_subscribers_that_come_and_go_disturb_nobody(outputs, plain_subscriber):
+    stayers = []
+    for number in range(200):
+        visitor = plain_subscriber(outputs.endpoint, f"catch-up/run1/detection/{number}/")
+        visitor.subscribe("")
+        outputs.send("detection")
+        visitor.poll(number % 3)
+        if number % 10 == 0:
+            stayers.append(plain_subscriber(outputs.endpoint, "status"))
+        visitor.close(0)
+    outputs.greet(lambda: all(socket.poll(0) for socket in stayers))

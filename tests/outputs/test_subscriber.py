@@ -113,8 +113,9 @@ def test_after_a_restart_the_old_run_is_finished_and_the_new_one_is_whole(
 def test_a_subscriber_that_came_first_has_the_run_from_its_start(start_outputs, monkeypatch):
     endpoint = f"tcp://127.0.0.1:{free_port()}"
     with subscribe(endpoint, topics="detection") as subscriber:
+        assert subscriber.receive(1.5) is None
         outputs = start_outputs(publish=endpoint)
-        early = unheard(outputs, monkeypatch, "detection")
+        early = unheard(outputs, monkeypatch, "detection", "status")
         assert outputs.greet(lambda: subscriber.receive(0)) == early[0]
 
 

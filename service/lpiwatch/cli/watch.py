@@ -76,15 +76,17 @@ def _print_lines(subscriber: "Subscriber", as_json: bool) -> None:
 
     silent = set()
     for endpoint, received, as_sent in filter(None, subscriber.events()):
-        if isinstance(received, Missed | Silent):
+        if isinstance(received, Silent):
+            silent.add(endpoint)
+        elif endpoint in silent:
+            silent.remove(endpoint)
+            click.echo(f"{endpoint}: receiving", err=True)
+        if as_json and as_sent is not None:
+            click.echo(text.json_line(as_sent))
+        elif isinstance(received, Missed | Silent):
             click.echo(notice_line(received, endpoint in subscriber.positions), err=True)
-            if isinstance(received, Silent):
-                silent.add(endpoint)
-        elif as_sent is not None:
-            if endpoint in silent:
-                silent.remove(endpoint)
-                click.echo(f"{endpoint}: receiving", err=True)
-            click.echo(text.json_line(as_sent) if as_json else text.line(received.model_dump()))
+        else:
+            click.echo(text.line(received.model_dump()))
 
 
 def _show_table(subscriber: "Subscriber") -> None:

@@ -17,7 +17,8 @@ from lpiwatch.transport.access import Access
 from lpiwatch.transport.sockets import connect
 
 SILENT_AFTER_S = 5.0  # `status` comes each second
-ANSWER_TIMEOUT_S = 10.0
+ANSWER_TIMEOUT_S = 5.0
+ASK_AGAIN_AFTER_S = 30.0  # a relay, say, never answers, and must not hold up what does come
 RECONNECT_AFTER_S = 15.0  # ZeroMQ never reconnects by itself after an oversized frame
 MAX_FRAME_BYTES = 1 << 23
 
@@ -124,6 +125,8 @@ class Feed:
     def _began_after_us(self, first: Map) -> bool:
         """Whether the run is younger than this subscription. The two clocks need not agree."""
         waited_s = time.monotonic() - self._opened_at
+        if waited_s < 1.5:  # no longer than a running service takes, so there is no need to ask
+            return (first["topic"], first["seq"]) == ("status", 0)
         earliest = next(self._fetch(first["run"], "status", 0), first)
         age = datetime.fromisoformat(first["published"]) - datetime.fromisoformat(
             earliest["published"]
@@ -145,7 +148,9 @@ class Feed:
                         return
                     yield message
 
-        topics = [missing(topic, seq) for topic, seq in position.next_seq.items()]
+        topics = [
+            missing(topic, seq) for topic, seq in position.next_seq.items() if topic in self._topics
+        ]
         for message in heapq.merge(*topics, key=lambda message: message["published"]):
             yield from self._deliver(position, message)
         for topic, seq in due.items():
@@ -167,7 +172,8 @@ class Feed:
     def _fetch(self, run: str, topic: str, first_seq: int) -> Iterator[Map]:
         while True:
             answer = self._request(f"catch-up/{run}/{topic}/{first_seq}/").get("messages")
-            page = [m for m in answer if _is_message(m)] if isinstance(answer, list) else []
+            listed = answer if isinstance(answer, list) else []
+            page = [m for m in listed if _is_message(m) and m["topic"] == topic]
             if not page or page[-1]["seq"] < first_seq:
                 return
             yield from page
@@ -185,8 +191,7 @@ class Feed:
             socket.disable_monitor()
             if socket in ready:
                 return _unpack(socket.recv_multipart())
-        # A service that cannot answer must not hold up the messages that do come.
-        self._no_requests_until = time.monotonic() + (1 if ready else 3 * ANSWER_TIMEOUT_S)
+        self._no_requests_until = time.monotonic() + (1 if ready else ASK_AGAIN_AFTER_S)
         return {}
 
     def _subscribe(self, *topics: str) -> zmq.Socket:

@@ -12,10 +12,11 @@ from prometheus_client import CollectorRegistry, Histogram, Metric, generate_lat
 from prometheus_client.registry import Collector
 
 from lpiwatch.outputs.journal import Journal
-from lpiwatch.pipeline.messages import Health
+from lpiwatch.pipeline.messages import Health, Message
 from lpiwatch.pipeline.sink import DwellView, Sink, Stream, Telemetry
 
 RECENT_DWELLS = 600  # behind the score's quantiles: a minute, by default
+QUIET_AFTER_S = 30.0  # a radar's sidelobes raise the scores for up to a turn of its antenna
 QUANTILES = (0.5, 0.9, 0.99)
 _LATENCY_BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 
@@ -112,6 +113,8 @@ class Metrics(Sink, Collector):
         self._report_at = time.monotonic()
         self._scores: deque[float] = deque(maxlen=RECENT_DWELLS)
         self._score_sum, self._score_count = 0.0, 0
+        self._confirmed: set[str] = set()
+        self._quiet_from_s = 0.0
         self._build = {"version": version("lpiwatch")} | {
             f"{name}_model": model for name, model in stream.model_versions.items()
         }
@@ -132,8 +135,7 @@ class Metrics(Sink, Collector):
         )
         self._quiet = Histogram(
             "lpiwatch_quiet_score_probability",
-            "The calibration's chance of each score, in dwells with no detection. "
-            "While it holds, a share of about `le` is in each bucket.",
+            "The calibration's chance of each dwell's score, while no radar is about.",
             registry=None,
             buckets=(0.001, 0.01, 0.1, 0.5),
         )
@@ -144,6 +146,13 @@ class Metrics(Sink, Collector):
     def report_age_s(self) -> float:
         """Of the latest telemetry; before the first, the time since the start."""
         return time.monotonic() - self._report_at
+
+    def message(self, message: Message) -> None:
+        # False alarms seldom repeat a PRI, so they stay tentative and count as quiet dwells.
+        if message.topic == "emitter":
+            self._confirmed.discard(message.emitter)
+            if message.state == "confirmed":
+                self._confirmed.add(message.emitter)
 
     def dwell(self, view: DwellView) -> None:
         latency_s = time.monotonic() - view.ready_at
@@ -158,7 +167,9 @@ class Metrics(Sink, Collector):
             self._scores.append(result.score)
             self._score_sum += result.score
             self._score_count += 1
-        if not result.detections:
+        if any(emitter is None or emitter in self._confirmed for emitter in view.emitters):
+            self._quiet_from_s = view.signal_s + QUIET_AFTER_S
+        if view.signal_s >= self._quiet_from_s:
             self._quiet.observe(result.false_alarm_probability)
 
     def telemetry(self, telemetry: Telemetry) -> None:

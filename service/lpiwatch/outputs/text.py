@@ -17,7 +17,7 @@ _PREFIXES = {-3: "n", -2: "u", -1: "m", 0: "", 1: "k", 2: "M", 3: "G"}
 
 def json_line(message: Map) -> str:
     """Return one line of ASCII, without its newline."""
-    return json.dumps(message, separators=(",", ":"))
+    return json.dumps(message, separators=(",", ":"), default=str)
 
 
 def quantity(value: float | None, unit: str, digits: int = 4) -> str:

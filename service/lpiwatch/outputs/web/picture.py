@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lpiwatch.detection.results import Detection
 from lpiwatch.outputs.text import Map, json_line
 from lpiwatch.pipeline.messages import EmitterMessage, Message, StatusMessage
 from lpiwatch.pipeline.sink import DwellView, HistoryView, Sink, Stream, Telemetry
@@ -74,7 +75,7 @@ class Picture(Sink):
         with self._lock:
             for emitter, found in zip(view.emitters, result.detections, strict=True):
                 if emitter is not None:
-                    self._details.get(emitter, {})["pacf"] = found
+                    self._keep_if_clearer(emitter, found, view.signal_s)
                     marks[emitter] = (round(found.score, 2), found.measurement.offset_hz)
             self._clipped = max(result.clipped_fraction, 0.9 * self._clipped)
             tuning = (view.clock.rate_hz, view.frequency_hz)
@@ -120,9 +121,16 @@ class Picture(Sink):
             if emitter not in self._details:
                 return None
             detail = dict(self._details[emitter])
-        if found := detail.get("pacf"):
-            detail["pacf"] = {"span_s": found.pacf_span_s, "db": found.pacf_db}
         return _plain(detail)
+
+    def _keep_if_clearer(self, emitter: str, found: Detection, at_s: float) -> None:
+        """The latest PACF would mostly be that of the last, faint dwell of a beam pass."""
+        detail = self._details.get(emitter, {})
+        kept = detail.get("pacf")
+        peak_db = float(np.max(found.pacf_db[2:]))  # past lag zero
+        if kept is None or peak_db > kept["peak_db"] or at_s - kept["at_s"] > SPAN_S / 2:
+            shape = {"span_s": found.pacf_span_s, "db": found.pacf_db}
+            detail["pacf"] = shape | {"peak_db": peak_db, "at_s": at_s}
 
     def _describe(self) -> Map:
         return {

@@ -17,7 +17,7 @@ export function axis(values, more = {}) {
 const secondsAgo = (splits) => splits.map((s) => (s === 0 ? "now" : `${s} s`));
 
 export const agoAxis = (more = {}) => axis(secondsAgo, { size: 26, incrs: [1, 2, 5, 10, 15, 20, 30, 60], space: 56, ...more });
-export const levelAxis = (unit) => axis((splits) => splits.map((v) => `${+v.toFixed(2)}${unit}`), { size: 60, space: 28 });
+export const levelAxis = (unit) => axis((splits) => splits.map((v) => `${+v.toFixed(2)}${unit}`), { size: 60, space: 26, incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 1e4] });
 
 /** A range that moves in whole steps, so that the axis holds still. */
 export function steadyRange(step) {
@@ -35,7 +35,7 @@ export function chart(selector, { describe, hooks = {}, ...options }) {
   const plot = new uPlot(
     {
       ...size(),
-      padding: [8, 22, 0, 0],
+      padding: [8, 30, 0, 0],
       legend: { show: false },
       cursor: { show: Boolean(describe), y: false, points: { show: false }, drag: { x: false } },
       hooks: describe ? { ...hooks, setCursor: [setCursor] } : hooks,

@@ -1,7 +1,7 @@
 // The spectrum and the waterfall. Radars below the noise do not show in either, so each
 // detection is marked.
 
-import { agoAxis, axis, chart, cover, dot, inside, levelAxis, steadyRange } from "./chart.js";
+import { agoAxis, axis, chart, cover, dot, inside, levelAxis } from "./chart.js";
 import { $, colourOf, prefixFor, theme, write } from "./show.js";
 
 const LINES = 600;
@@ -14,13 +14,17 @@ const palette = Array.from({ length: 256 }, (_, level) => {
   return pixel([...low.map((channel, i) => channel + (high[i] - channel) * (place % 1)), 255]);
 });
 const picture = document.createElement("canvas");
-const shown = { rows: [], emitters: [], spanS: 60, band: [-1, 1], centreHz: 0 };
+const shown = { rows: [], emitters: [], spanS: 60, band: [-1, 1], centreHz: 0, levels: [-1, 1] };
 const acrossBand = { time: false, range: () => shown.band };
 
 const spectrum = chart("#spectrum", {
-  scales: { x: acrossBand, y: { range: steadyRange(2) } },
+  scales: { x: acrossBand, y: { range: () => shown.levels } },
   axes: [axis((splits) => splits.map(() => ""), { size: 6, space: 90 }), levelAxis(" dB")],
-  series: [{}, { stroke: theme("--trace"), width: 1, points: { show: false } }],
+  series: [
+    {},
+    { label: "peak hold", stroke: theme("--trace") + "50", width: 1, points: { show: false } },
+    { label: "latest", stroke: theme("--trace"), width: 1, points: { show: false } },
+  ],
   hooks: { drawAxes: [drawBands] },
 });
 
@@ -57,6 +61,7 @@ function frequencyLabels(splits) {
 function drawBands(plot) {
   inside(plot, (ctx) => {
     Object.assign(ctx, { font: `bold ${plot.axes[0].font[0]}`, textAlign: "center", textBaseline: "top" });
+    const labelled = [];
     for (const { emitter, offset_hz, bandwidth_hz } of shown.emitters) {
       const x = (hz) => plot.valToPos(shown.centreHz + offset_hz + hz, "x", true);
       const width = Math.max(x(bandwidth_hz ?? 0) - x(0), 2);
@@ -64,7 +69,10 @@ function drawBands(plot) {
       ctx.fillRect(x(0) - width / 2, plot.bbox.top, width, plot.bbox.height);
       ctx.fillStyle = colourOf(emitter);
       ctx.fillRect(x(0) - width / 2, plot.bbox.top, width, devicePixelRatio);
-      ctx.fillText(emitter, x(0), plot.bbox.top + 4 * devicePixelRatio);
+      if (labelled.every((taken) => Math.abs(taken - x(0)) > 30 * devicePixelRatio)) {
+        ctx.fillText(emitter, x(0), plot.bbox.top + 4 * devicePixelRatio);
+        labelled.push(x(0));
+      }
     }
   });
 }
@@ -88,11 +96,11 @@ function drawWaterfall(plot) {
 }
 
 /** From just under the noise to the strongest signal, but never so narrow that noise glares. */
-function colourRange(rows) {
+function levelRange(rows, peaks) {
   const levels = Float32Array.from(rows.slice(-20).flatMap((row) => [...row.spectrum])).sort();
-  const low = Math.floor(levels[levels.length >> 2]) - 1;
-  const peak = Math.max(...rows.map((row) => (row.peak ??= Math.max(...row.spectrum))));
-  return [low, low + Math.min(Math.max(5 * Math.ceil((peak - low) / 5), 10), 50)];
+  const wanted = levels[levels.length >> 2] - 1.5;
+  const low = Math.abs(wanted - shown.levels[0]) < 1 ? shown.levels[0] : Math.round(wanted); // no flicker
+  return [low, low + Math.min(Math.max(5 * Math.ceil((Math.max(...peaks) + 1 - low) / 5), 10), 60)];
 }
 
 export function showBand(rows, emitters, spanS) {
@@ -106,7 +114,9 @@ export function showBand(rows, emitters, spanS) {
   Object.assign(shown, { rows, emitters: placed, spanS, band, centreHz });
 
   const bins = last.spectrum.length;
-  const [low, high] = colourRange(rows);
+  const peaks = Array.from(last.spectrum);
+  for (const row of rows) row.spectrum.forEach((db, bin) => (peaks[bin] = Math.max(peaks[bin], db)));
+  const [low, high] = (shown.levels = levelRange(rows, peaks));
   const colour = (db) => palette[Math.round(255 * Math.min(Math.max((db - low) / (high - low), 0), 1))];
   const lineAt = (s) => Math.min(Math.round(((last.end_s - s) / spanS) * LINES), LINES);
   const pixels = new Uint32Array(bins * LINES).fill(pixel(LOST), 0, bins * lineAt(rows[0].start_s));
@@ -120,6 +130,6 @@ export function showBand(rows, emitters, spanS) {
   write($("#colour-scale i:last-child"), `${high} dBFS`);
 
   const frequencies = Array.from(last.spectrum, (_, bin) => band[0] + ((bin + 0.5) * last.rate_hz) / bins);
-  spectrum.setData([frequencies, Array.from(last.spectrum)]);
+  spectrum.setData([frequencies, peaks, Array.from(last.spectrum)]);
   waterfall.setData([band, [-spanS, 0]]);
 }
