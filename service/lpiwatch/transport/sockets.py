@@ -32,12 +32,20 @@ _NOTICE_A_CUT: Options = {
 }
 
 
-class _Socket(zmq.Socket):
+class Socket(zmq.Socket):
     """Owns its context, so that closing it flushes it and leaves no thread or file behind."""
 
     cleanup: ExitStack
+    events: zmq.Socket  # readable when `next_event` has an answer, if events were asked for
+
+    def next_event(self) -> int:
+        # Two bytes of event and four of detail; zmq.utils.monitor would import asyncio for this.
+        return int.from_bytes(self.events.recv_multipart()[0][:2], sys.byteorder)
 
     def close(self, linger: int | None = None) -> None:
+        if not self.closed and "events" in vars(self):
+            self.disable_monitor()
+            self.events.close(0)
         super().close(linger)
         if not sys.is_finalizing():  # by then the authenticator's thread cannot answer
             self.cleanup.close()
@@ -58,11 +66,13 @@ def bind(
     max_frame_bytes: int = 1 << 20,
     linger_s: float = 0.0,
     options: Options | None = None,
-) -> zmq.Socket:
+    events: int = 0,
+) -> Socket:
     """Listen at `endpoint`, holding at most `queue` messages per peer and direction."""
     check_endpoint(endpoint, access)
 
-    def attach(socket: _Socket) -> None:
+    def attach(socket: Socket) -> None:
+        _watch(socket, events)
         if endpoint.startswith("tcp://"):
             if access.keys is not None:
                 _admit_only_known_clients(socket, access)
@@ -85,10 +95,12 @@ def connect(
     max_frame_bytes: int = 1 << 20,
     linger_s: float = 0.0,
     options: Options | None = None,
-) -> zmq.Socket:
+    events: int = 0,
+) -> Socket:
     """Connect to `endpoint` whenever it is there, now or later."""
 
-    def attach(socket: _Socket) -> None:
+    def attach(socket: Socket) -> None:
+        _watch(socket, events)
         if endpoint.startswith("tcp://"):
             if access.keys is not None:
                 _present_key(socket, access)
@@ -119,8 +131,8 @@ def _open(
     linger_s: float,
     options: Options | None,
     verb: str,
-    attach: Callable[[_Socket], None],
-) -> zmq.Socket:
+    attach: Callable[[Socket], None],
+) -> Socket:
     settings: dict[int, int | bytes] = {
         zmq.SNDHWM: queue,
         zmq.RCVHWM: queue,
@@ -130,7 +142,7 @@ def _open(
     if (host := _tcp_host(endpoint)) is not None:
         settings |= {**_NOTICE_A_CUT, zmq.IPV6: host.startswith("[")}
     context = zmq.Context()
-    socket = _Socket(context, kind)
+    socket = Socket(context, kind)
     socket.cleanup = ExitStack()
     socket.cleanup.callback(context.term)
     with ExitStack() as on_failure:
@@ -149,7 +161,12 @@ def _open(
     return socket
 
 
-def _listen_privately(socket: _Socket, path: Path) -> None:
+def _watch(socket: Socket, events: int) -> None:
+    if events:
+        socket.events = socket.get_monitor_socket(events)
+
+
+def _listen_privately(socket: Socket, path: Path) -> None:
     """Make the socket file ourselves. ZeroMQ would delete whatever is there, even in use."""
     if path.is_socket():
         with os_socket.socket(os_socket.AF_UNIX) as probe:
@@ -172,7 +189,7 @@ def _remove(path: Path, inode: int) -> None:
             path.unlink()
 
 
-def _admit_only_known_clients(socket: _Socket, access: Access) -> None:
+def _admit_only_known_clients(socket: Socket, access: Access) -> None:
     from zmq.auth.thread import ThreadAuthenticator  # brings in asyncio, which few runs need
 
     from lpiwatch.transport import keys
@@ -190,7 +207,7 @@ def _admit_only_known_clients(socket: _Socket, access: Access) -> None:
     socket.cleanup.callback(authenticator.stop)
 
 
-def _present_key(socket: _Socket, access: Access) -> None:
+def _present_key(socket: Socket, access: Access) -> None:
     from lpiwatch.transport import keys
 
     own = access.key_file(keys.CLIENT_SECRET)

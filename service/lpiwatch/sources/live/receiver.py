@@ -1,0 +1,63 @@
+"""What all live receivers share: the reading loop, and their addresses."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from urllib.parse import urlsplit
+
+from lpiwatch.errors import BadInput
+from lpiwatch.iq.block import Block
+from lpiwatch.iq.datatypes import Datatype, parse_datatype
+from lpiwatch.sources.base import Source
+from lpiwatch.sources.batching import Batcher
+from lpiwatch.sources.refusals import Refused, count_refusal
+
+_IDLE_S = 0.25
+_HOLD_S = 0.01  # the most latency that joining small blocks may add
+
+
+class Receiver(Source):
+    live = True
+
+    @abstractmethod
+    def read(self, wait_s: float) -> Iterable[Block]:
+        """Return what arrives within about `wait_s`, in memory of its own, or raise Refused."""
+
+    def blocks(self) -> Iterator[Block | None]:
+        batcher = Batcher()
+        yielded_s = time.monotonic()
+        while True:
+            ready: list[Block] = []
+            try:
+                for block in self.read(_HOLD_S if batcher else _IDLE_S):
+                    ready += batcher.add(block)
+            except Refused as refusal:
+                count_refusal(self.rejected, refusal)
+            now_s = time.monotonic()
+            if now_s - yielded_s >= _HOLD_S:
+                ready += batcher.flush()
+            if ready or now_s - yielded_s >= _IDLE_S * 0.9:
+                yield from ready or [None]
+                yielded_s = now_s
+
+
+def host_and_port(url: str, default_port: int) -> tuple[str, int]:
+    """Read `scheme://HOST:PORT`, where either part may be left out."""
+    scheme, _, rest = url.partition("://")
+    try:
+        parts = urlsplit(f"//{rest}")  # "rtl_tcp" is no legal scheme
+        if parts.query or parts.fragment or parts.username or parts.path.strip("/"):
+            raise ValueError
+        (parts.hostname or "").encode("idna")
+        return parts.hostname or "127.0.0.1", default_port if parts.port is None else parts.port
+    except ValueError:
+        raise BadInput(
+            f"{url}: write {scheme}://HOST:PORT, and give the tuning with --rate and --frequency"
+        ) from None
+
+
+def complex_datatype(name: str) -> Datatype:
+    datatype = parse_datatype(name)
+    if not datatype.is_complex:
+        raise BadInput(f"a receiver must deliver I and Q, and {datatype.name} is real")
+    return datatype

@@ -1,0 +1,1 @@
+"""VITA 49 and DIFI packets, from a socket or a file."""
