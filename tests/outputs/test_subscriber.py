@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import lpiwatch
 from lpiwatch.outputs import archive, feed
 from lpiwatch.outputs.subscriber import Missed, Position, Silent, subscribe
+from lpiwatch.outputs.text import json_line
 from lpiwatch.transport.keys import make_keys
 from support.outputs import Maker
 from support.service import free_port, wait_until
@@ -181,6 +182,15 @@ def test_it_outlasts_unknown_malformed_and_oversized_messages(monkeypatch):
 @given(st.binary(max_size=200))
 def test_no_frame_makes_it_raise(frame):
     assert not feed._is_message(feed._unpack([frame]))
+
+
+def test_fields_that_json_cannot_hold():
+    """Found by fuzzing."""
+    assert (
+        json_line(feed._unpack([msgpack.packb({b"key": 1, "value": b"a"})]))
+        == """{"value":"b'a'"}"""
+    )
+    assert feed._unpack([b"\x81\xa1k" + b"\x91" * 1010 + b"\x00"]) == {}
 
 
 def test_an_unknown_topic_or_endpoint_is_named():

@@ -20,6 +20,8 @@ from support.outputs import HOSTILE_NAME, Maker
         (2.80025e9, "Hz", 6, "2.80025 GHz"),
         (0, "Hz", 4, "0 Hz"),
         (None, "s", 4, "-"),
+        (float("nan"), "s", 4, "-"),  # found by fuzzing
+        (1.79769e308, "s", 4, "-"),
     ],
 )
 def test_quantities(value, unit, digits, written):

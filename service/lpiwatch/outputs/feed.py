@@ -6,12 +6,12 @@ import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import msgpack
 import zmq
 
-from lpiwatch.outputs.text import Map
+from lpiwatch.outputs.text import Map, json_line
 from lpiwatch.pipeline.messages import FORMAT_VERSION, TOPICS
 from lpiwatch.transport.access import Access
 from lpiwatch.transport.sockets import connect
@@ -206,12 +206,13 @@ class Feed:
 def _unpack(frames: list[bytes]) -> Map:
     try:
         unpacked = msgpack.unpackb(frames[-1], max_array_len=10_000, max_map_len=10_000)
-    except (ValueError, TypeError):
+        json_line(unpacked)  # msgpack nests deeper than Python can follow
+    except (ValueError, TypeError, RecursionError):
         return {}
     return unpacked if isinstance(unpacked, dict) else {}
 
 
-def _is_message(message: object) -> bool:
+def _is_message(message: Any) -> bool:
     """Check the fields that ordering rests on."""
     match message:
         case {"topic": str(topic), "v": v, "run": str(), "seq": int(), "published": str(when)}:

@@ -16,15 +16,16 @@ _PREFIXES = {-3: "n", -2: "u", -1: "m", 0: "", 1: "k", 2: "M", 3: "G"}
 
 
 def json_line(message: Map) -> str:
-    """Return one line of ASCII, without its newline."""
-    return json.dumps(message, separators=(",", ":"), default=str)
+    """Return one line of ASCII, without its newline. A later version's bytes do no harm."""
+    return json.dumps(message, separators=(",", ":"), default=str, skipkeys=True)
 
 
 def quantity(value: float | None, unit: str, digits: int = 4) -> str:
     """Write 1.2e-3 and "s" as "1.2 ms"."""
-    if value is None:
+    if value is not None:
+        value = float(f"{value:.{digits}g}")  # first, so that 999.99 us becomes 1 ms
+    if value is None or not math.isfinite(value):
         return UNKNOWN
-    value = float(f"{value:.{digits}g}")  # first, so that 999.99 us becomes 1 ms
     power = min(max(math.floor(math.log10(abs(value)) / 3), -3), 3) if value else 0
     return f"{value / 1000.0**power:.{max(digits, 3)}g} {_PREFIXES[power]}{unit}"
 

@@ -24,7 +24,7 @@ class WebServer:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             listener = socket.create_server(("" if host == "*" else host, port), family=family)
         except OSError as error:
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "unknown host"
+            cause = "unknown host" if (code := error.errno or -1) < 0 else os.strerror(code)
             raise BadInput(f"cannot serve HTTP at {shown}:{port}: {cause.lower()}") from None
         self.url = f"http://{shown}:{listener.getsockname()[1]}"
         self._routes = routes
