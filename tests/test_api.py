@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -59,3 +60,10 @@ def test_a_simulated_scene_is_detected():
 def test_subscribing_does_not_import_the_detector():
     code = "import lpiwatch, sys; lpiwatch.subscribe; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+@pytest.mark.slow
+def test_the_example_in_the_docs(capsys):
+    page = (Path(__file__).parents[1] / "docs" / "python.md").read_text()
+    exec(page.split("```python\n")[1].split("```")[0], {})
+    assert capsys.readouterr().out.startswith("E1 0.0004")

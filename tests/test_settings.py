@@ -1,7 +1,8 @@
 import pytest
 
 from lpiwatch.errors import BadInput
-from lpiwatch.settings import Layers, Settings, host_and_port
+from lpiwatch.settings import DetectionSettings, Layers, Settings, host_and_port, shown_default
+from support.docs import assert_section_current, table
 
 
 @pytest.fixture
@@ -71,3 +72,21 @@ def test_rules_add_up_and_follow_the_file_unless_it_is_broken(config, caplog):
     config.write_text("[[ignore]]\npri = ")
     assert [rule.pri for rule in layers.ignore_rules()] == [2e-3, 1e-3]
     assert "stay as they were" in caplog.text
+
+
+def test_the_settings_reference_is_current():
+    shared = DetectionSettings.model_fields
+    own = {name: field for name, field in Settings.model_fields.items() if name not in shared}
+    lines = []
+    for heading, fields in (("Of `run` and `detect`", shared), ("Of `run` alone", own)):
+        rows = [
+            (
+                f"`{name}`",
+                field.title.replace("|", " or ") or "true or false",
+                shown_default(name),
+                field.description,
+            )
+            for name, field in fields.items()
+        ]
+        lines += [f"## {heading}", "", *table(("Key", "Value", "Default", "Meaning"), rows), ""]
+    assert_section_current("settings.md", "settings", lines)

@@ -180,6 +180,11 @@ def flag_name(setting: str) -> str:
     return "--" + setting.replace("_", "-")
 
 
+def shown_default(setting: str) -> str:
+    default = Settings.model_fields[setting].default
+    return "" if not default else f"{default:g}" if isinstance(default, float) else str(default)
+
+
 def variable_name(setting: str) -> str:
     return ENV_PREFIX + setting.upper()
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from lpiwatch import logs
-from lpiwatch.settings import Layers, Settings, flag_name, variable_name
+from lpiwatch.settings import Layers, Settings, flag_name, shown_default, variable_name
 
 Command = Callable[..., None]
 
@@ -50,10 +50,10 @@ def _parameter(name: str) -> Callable[[Command], Command]:
         return click.argument(name, required=False)
     if field.annotation is bool:
         return click.option(flag_name(name), is_flag=True, default=None, help=field.description)
-    shown = f"{field.default:g}" if isinstance(field.default, float) else field.default
+    shown = shown_default(name)
     return click.option(
         flag_name(name),
         metavar=field.title,
         multiple=field.default == (),
-        help=f"{field.description}{f' [default: {shown}]' if field.default else ''}",
+        help=f"{field.description}{f' [default: {shown}]' if shown else ''}",
     )
