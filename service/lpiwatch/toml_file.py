@@ -77,6 +77,8 @@ def explain(error: ValidationError, model: type[BaseModel]) -> str:
         return f"unknown key {place}{_suggestion(str(key), _keys_under(model, parents))}"
     if problem["type"] == "missing":
         return f"{place} is missing"
+    if problem["type"] in ("tuple_type", "list_type") and isinstance(problem["input"], dict):
+        return f"{place}: should be a list; for tables, write [[{place}]]"
     if problem["type"] == "union_tag_not_found":
         return f"{place}.kind is missing"
     cause = " ".join(problem["msg"].removeprefix("Value error, ").split())
@@ -103,7 +105,9 @@ def _suggestion(key: str, known: list[str]) -> str:
 def _keys_under(model: type[BaseModel], parents: list[int | str]) -> list[str]:
     models = [model]
     for part in parents:
-        fields = [field for each in models if (field := each.model_fields.get(str(part)))]
+        # A list of tables may also go by its singular.
+        names = (str(part), f"{part}s")
+        fields = [each.model_fields[n] for each in models for n in names if n in each.model_fields]
         if fields:
             models = [inner for field in fields for inner in _models_in(field.annotation)]
         elif isinstance(part, str):  # the tag that picks one model of a union

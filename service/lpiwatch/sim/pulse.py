@@ -29,7 +29,7 @@ def points_per_sample(waveform: Modulation, width_s: float, offset_hz: float, ra
     return max(OVERSAMPLING, math.ceil(2 * reach + 1), math.ceil(32 / max(width_s * rate, 1)))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=32)
 def pulse_template(waveform: Modulation, width_s: float, offset_hz: float, rate: float) -> Signal:
     """Return a pulse of amplitude 1 at OVERSAMPLING times the rate, starting MARGIN samples in."""
     fine = points_per_sample(waveform, width_s, offset_hz, rate)

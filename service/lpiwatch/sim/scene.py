@@ -1,11 +1,12 @@
 """A scene: a simulated receiver and all that it hears."""
 
+import math
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AliasChoices, Field, field_validator, model_validator
+from pydantic import AliasChoices, Field, ValidationInfo, field_validator, model_validator
 
 from lpiwatch import toml_file
 from lpiwatch.errors import BadInput
@@ -27,6 +28,7 @@ DATATYPES = {"cf32_le": np.float32, "ci16_le": np.int16, "ci8": np.int8, "cu8": 
 MAX_EMITTERS = 32
 MAX_TRAFFIC_RATIO = 100  # of the rate at which traffic is made, to the receiver's
 MAX_TRAFFIC_STEP = 1 << 23  # samples that are made at once
+MAX_ECHO_SAMPLES = 1024
 
 
 class Scene(toml_file.Table):
@@ -60,49 +62,31 @@ class Scene(toml_file.Table):
 
     @field_validator("radars")
     @classmethod
-    def _numbered(cls, radars: tuple[Radar, ...]) -> tuple[Radar, ...]:
-        """Truth is scored by name, so radars without one must still differ."""
-        return tuple(
-            radar if "name" in radar.model_fields_set else radar.replace(name=f"radar {number}")
-            for number, radar in enumerate(radars, 1)
-        )
+    def _completed(cls, radars: tuple[Radar, ...], scene: ValidationInfo) -> tuple[Radar, ...]:
+        """Number those without a name, since truth is scored by name, and tune their links."""
+        completed, frequency_hz = [], scene.data.get("frequency_hz")
+        for number, radar in enumerate(radars, 1):
+            if "name" not in radar.model_fields_set:
+                radar = radar.replace(name=f"radar {number}")
+            if frequency_hz and radar.link and "frequency_hz" not in radar.link.model_fields_set:
+                radar = radar.replace(link=radar.link.replace(frequency_hz=frequency_hz))
+            completed.append(radar)
+        return tuple(completed)
 
     @model_validator(mode="after")
-    def _check_radars(self) -> Self:
-        for number, radar in enumerate(self.radars, 1):
-            if problem := self._problem_with(radar):
-                raise ValueError(f"radars[{number}]: {problem}")
-        if sum(map(self._points, self.radars)) > MAX_POINTS:
+    def _check_against_rate(self) -> Self:
+        for key, problems in {
+            "radars": [_radar_problem(radar, self.rate_hz) for radar in self.radars],
+            "traffic": [_traffic_problem(traffic, self.rate_hz) for traffic in self.traffic],
+        }.items():
+            for number, problem in enumerate(problems, 1):
+                if problem:
+                    raise ValueError(f"{key}[{number}]: {problem}")
+        if sum(_points(radar, self.rate_hz) for radar in self.radars) > MAX_POINTS:
             raise ValueError("the radars' pulses are too long or too wide to draw at this rate")
+        if any(abs(spur.offset_hz) > self.rate_hz / 2 for spur in self.impairments.spurs):
+            raise ValueError(f"impairments.spurs: {_outside(self.rate_hz)}")
         return self
-
-    @model_validator(mode="after")
-    def _check_traffic(self) -> Self:
-        for number, traffic in enumerate(self.traffic, 1):
-            layout = traffic.layout(self.rate_hz)
-            if layout.rate_hz > MAX_TRAFFIC_RATIO * self.rate_hz:
-                raise ValueError(f"traffic[{number}] is too wide for this rate")
-            if layout.step > MAX_TRAFFIC_STEP:
-                raise ValueError(f"traffic[{number}] has frames or gaps too long for its bandwidth")
-            if abs(traffic.offset_hz + layout.centre_hz) >= (self.rate_hz + layout.rate_hz) / 2:
-                raise ValueError(f"traffic[{number}]: offset_hz lies outside the band")
-        return self
-
-    def _problem_with(self, radar: Radar) -> str | None:
-        if radar.snr_db is None and radar.link is None:
-            return "give snr_db or link"
-        if radar.facing_snr_db(self.rate_hz) > 200:
-            return "the link gives an SNR above 200 dB"
-        if min(radar.levels_s) * self.rate_hz < 2:
-            return "pri_s is shorter than two samples"
-        low_hz, high_hz = radar.band_hz(self.rate_hz)
-        if low_hz == high_hz:
-            return f"offset_hz lies outside the band, which ends at {self.rate_hz / 2:g} Hz"
-        return None
-
-    def _points(self, radar: Radar) -> float:
-        fine = points_per_sample(radar.waveform, radar.width_s, radar.offset_hz, self.rate_hz)
-        return fine * (radar.width_s * self.rate_hz + 2 * MARGIN)
 
     def conversion_problem(self) -> str | None:
         """Say whether the datatype spoils the stated SNRs. A scene may mean it to."""
@@ -148,6 +132,38 @@ class Scene(toml_file.Table):
         for index, traffic in enumerate(self.traffic):
             seed = derive(self.seed, "traffic", index)
             traffic.add_to(signal, self.rate_hz, start=start, seed=seed, noise_power=noise_power)
+
+
+def _radar_problem(radar: Radar, rate_hz: float) -> str | None:
+    if radar.snr_db is None and radar.link is None:
+        return "give snr_db or link"
+    if radar.facing_snr_db(rate_hz) > 200:
+        return "the link gives an SNR above 200 dB"
+    if min(*radar.levels_s, radar.burst_period_s or math.inf) * rate_hz < 2:
+        return "its pulses are less than two samples apart"
+    low_hz, high_hz = radar.band_hz(rate_hz)
+    return _outside(rate_hz) if low_hz == high_hz else None
+
+
+def _traffic_problem(traffic: Traffic, rate_hz: float) -> str | None:
+    layout = traffic.layout(rate_hz)
+    if layout.rate_hz > MAX_TRAFFIC_RATIO * rate_hz:
+        return "it is too wide for this rate"
+    if layout.step > MAX_TRAFFIC_STEP:
+        return "its frames or gaps are too long for its bandwidth"
+    if any(echo.delay_s * layout.rate_hz > MAX_ECHO_SAMPLES for echo in traffic.echoes):
+        return f"an echo may be {MAX_ECHO_SAMPLES / layout.rate_hz:.3g} s late at most"
+    outside = abs(traffic.offset_hz + layout.centre_hz) >= (rate_hz + layout.rate_hz) / 2
+    return _outside(rate_hz) if outside else None
+
+
+def _outside(rate_hz: float) -> str:
+    return f"offset_hz lies outside the band, which ends {rate_hz / 2:g} Hz from its centre"
+
+
+def _points(radar: Radar, rate_hz: float) -> float:
+    fine = points_per_sample(radar.waveform, radar.width_s, radar.offset_hz, rate_hz)
+    return fine * (radar.width_s * rate_hz + 2 * MARGIN)
 
 
 def load_scene(path: Path | None, snr_db: float | None = None, **overrides: Any) -> Scene:

@@ -48,7 +48,6 @@ class SceneSource(Source):
                 break
             samples = from_complex(scene.render(start, count), DATATYPES[scene.datatype])
             yield Block(samples, start, self._clock, scene.frequency_hz)
-        self._first = 0
 
 
 def open_scene(path: Path | None, options: SourceOptions) -> SceneSource:

@@ -44,6 +44,11 @@ class Digital(Transmitter):
         """Return what each sender starts its packets with, as (senders, samples)."""
         return np.zeros((senders, 0), np.complex64)
 
+    def packet_samples(self, packets: Packets) -> float:
+        """Return the mean length of a packet, without its preamble."""
+        native_hz, unit = self.unit()
+        return max(packets.length_s * native_hz, unit)
+
     def packet_units(self, rng: np.random.Generator, mean: float, count: int) -> NDArray[np.int64]:
         return np.maximum(np.rint(mean * rng.uniform(0.2, 1.8, count)), 1).astype(np.int64)
 
@@ -51,7 +56,7 @@ class Digital(Transmitter):
         native_hz, unit = self.unit()
         samples = max(SEGMENT_S * native_hz, 4096)
         if self.packets:
-            cycle = max(self.packets.length_s * native_hz, unit) / self.packets.duty
+            cycle = self.packet_samples(self.packets) / self.packets.duty
             samples = max(samples, _PACKETS_PER_SEGMENT * cycle)
         return Layout(native_hz, math.ceil(samples / unit) * unit)
 
@@ -59,7 +64,7 @@ class Digital(Transmitter):
         rng, unit, packets = generator(seed, index), self.unit()[1], self.packets
         if packets is None:
             return self.stream(rng, seed, layout.step // unit)
-        mean = max(packets.length_s * layout.rate_hz, unit)
+        mean = self.packet_samples(packets)
         preambles = self.preambles(seed, packets.senders)
         most = 8 + 2 * math.ceil(layout.step * packets.duty / mean)
         lengths = self.packet_units(rng, mean / unit, most) * unit

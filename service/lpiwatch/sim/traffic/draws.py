@@ -174,7 +174,6 @@ def _nbiot(rng: Rng, rate_hz: float) -> tuple[Traffic, float]:
 
 def _mode_s(rng: Rng, rate_hz: float) -> tuple[Traffic, float]:
     packets = Packets(
-        length_s=52e-6,
         duty=min(log_uniform(rng, 0.003, 3), 0.98),
         senders=int(log_uniform(rng, 1, 60)),
         level_spread_db=rng.uniform(3, 30),

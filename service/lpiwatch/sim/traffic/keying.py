@@ -20,6 +20,7 @@ LINE_CODES = {
     "manchester": [[0, 1], [1, 0]],
     "pwm": [[1, 0, 0, 0], [1, 1, 1, 0]],
 }
+_REPLY_BITS = (56 - 32, 112 - 32)  # of Mode S, after the format and address
 
 
 class Frames(Table):
@@ -106,9 +107,7 @@ class ModeS(Digital):
     """Replies of 56 or 112 bits at 1 Mbit/s, each bit a pulse in one half of its microsecond."""
 
     kind: Literal["mode_s"] = "mode_s"
-    packets: Packets = Packets(
-        length_s=60e-6, duty=0.1, senders=10, level_spread_db=20, carrier_spread_hz=300e3
-    )
+    packets: Packets = Packets(duty=0.1, senders=10, level_spread_db=20, carrier_spread_hz=300e3)
 
     def unit(self) -> tuple[float, int]:
         return 6e6, 6
@@ -125,8 +124,11 @@ class ModeS(Digital):
         address = np.array(LINE_CODES["manchester"])[bits].reshape(senders, -1)
         return self._pulses(np.hstack([chips, address]))
 
+    def packet_samples(self, packets: Packets) -> float:
+        return self.unit()[1] * float(np.mean(_REPLY_BITS))
+
     def packet_units(self, rng: np.random.Generator, mean: float, count: int) -> NDArray[np.int64]:
-        return rng.choice([56 - 32, 112 - 32], count)
+        return rng.choice(_REPLY_BITS, count)
 
     @staticmethod
     def _pulses(chips: np.ndarray) -> Signal:

@@ -39,7 +39,7 @@ class _Cell(NamedTuple):
 
 
 class Lte(Transmitter):
-    """`snr_db` is that of the first cell at full load, within the receiver's band."""
+    """`snr_db` is that of the first cell with every subcarrier in use, within the band."""
 
     kind: Literal["lte"] = "lte"
     bandwidth_hz: Frequency = 10e6
