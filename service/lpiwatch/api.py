@@ -21,7 +21,7 @@ from lpiwatch.pipeline.messages import (
 )
 from lpiwatch.pipeline.sink import Ended
 from lpiwatch.pipeline.streams import Input
-from lpiwatch.pipeline.summary import Summary
+from lpiwatch.pipeline.summary import Summary, verdict
 from lpiwatch.settings import DetectionSettings
 from lpiwatch.sources.array import open_array
 
@@ -53,7 +53,7 @@ def messages(capture: Capture, **settings: Any) -> Iterator[Message]:
     summary = Summary()
     for output in detect_all([each], own):
         if isinstance(output, Ended):
-            summary.verdict(output).raise_error()
+            verdict(output, summary.status).raise_error()
         elif isinstance(output, Message):
             summary.message(output)
             yield output

@@ -44,11 +44,11 @@ class Radio:
         self._socket.connect(endpoint)
         self.index = 0
 
-    def send(self, index=None):
+    def send(self, index=None, samples=BLOCK):
         if index is None:
-            index, self.index = self.index, self.index + DWELL
+            index, self.index = self.index, self.index + len(samples)
         header = Header("radio", index, RATE_HZ, "ci16_le", time_ns=START_NS + index * 5000)
-        self.send_frames([header.pack(), BLOCK])
+        self.send_frames([header.pack(), samples])
 
     def send_frames(self, frames):
         with suppress(zmq.Again):
@@ -136,6 +136,18 @@ def test_live_detections_resume_after_each_stage_is_killed(live):
     finish(service, radio)
 
 
+def test_what_a_killed_ingest_stage_held_is_lost_even_if_no_more_comes(live):
+    service, radio = live
+    with radio.playing():
+        service.wait_for("detection")
+    service.wait_for("status", lambda m: m["health"] == "stalled", new=True)
+    radio.send(samples=BLOCK[:5000])
+    service.wait_for("status", lambda m: m["samples_expected"] == radio.index)
+    break_stage(service, "ingest", signal.SIGKILL)
+    last = finish(service, radio)
+    assert last["samples_processed"] + last["samples_lost"] == radio.index
+
+
 def test_live_a_hung_worker_costs_one_dwell_and_holds_up_no_other(live):
     service, radio = live
     with radio.playing():
@@ -171,8 +183,10 @@ def test_a_receiver_that_stops_repeats_skips_and_babbles(live):
     service, radio = live
     with radio.playing():
         service.wait_for("detection")
+    radio.send(samples=BLOCK[: DWELL // 2])
     service.wait_for("status", lambda m: m["health"] == "stalled", new=True)
-    service.wait_for("status", lambda m: m["health"] == "stalled", new=True)
+    service.wait_for("detection", lambda m: m["sample_count"] == DWELL // 2)
+    assert service.wait_for("status", new=True)["health"] == "stalled"
     assert (service.get("/readyz")[0], service.get("/healthz")[0]) == (503, 200)
 
     radio.index += 3 * DWELL

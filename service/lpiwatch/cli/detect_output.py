@@ -14,7 +14,7 @@ from lpiwatch.logs import printable
 from lpiwatch.pipeline.messages import Message, StatusMessage
 from lpiwatch.pipeline.sink import DwellView, Ended, Output, Sink, Sinks, Stream
 from lpiwatch.pipeline.streams import Input
-from lpiwatch.pipeline.summary import Summary
+from lpiwatch.pipeline.summary import Summary, verdict
 from lpiwatch.sources.base import Source
 
 CLEAR_LINE = "\r\x1b[K"  # of the progress bar, which is drawn again below what is printed
@@ -80,7 +80,7 @@ def _capture(outputs: Iterator[Output], each: Input, tester: Tester, printer: _P
             except LpiwatchError as error:  # such as truth that does not fit this capture
                 files, refused = Sink(), Ended.by(each.spec, error)
             sink = Sinks([printer, summary, stack.enter_context(closing(files))])
-    ended = summary.verdict(refused or output)
+    ended = verdict(refused or output, summary.status)
     printer.end(ended, summary)
     return ended
 

@@ -1,6 +1,7 @@
 """What `run` and `detect` write to standard output."""
 
-import contextlib
+import logging
+import math
 import queue
 import sys
 import threading
@@ -12,6 +13,8 @@ from lpiwatch.outputs import text
 from lpiwatch.pipeline.messages import AspMessage, EmitterMessage, Message, StatusMessage
 from lpiwatch.pipeline.sink import Sink
 from lpiwatch.pipeline.summary import Summary
+
+log = logging.getLogger(__name__)
 
 MAX_WAITING_LINES = 100_000
 FLUSH_S = 1.0
@@ -52,10 +55,9 @@ class BackgroundPrinter(Sink):
 
     def __init__(self, as_json: bool) -> None:
         self._lines = Lines(as_json)
-        self._waiting: queue.Queue[str | None] = queue.Queue(MAX_WAITING_LINES)
+        self._waiting: queue.Queue[str] = queue.Queue(MAX_WAITING_LINES)
         self._trouble = ("", 0.0)  # what, and until when it is shown
-        self._thread = threading.Thread(target=self._print, daemon=True)
-        self._thread.start()
+        threading.Thread(target=self._print, daemon=True).start()
 
     def message(self, message: Message) -> None:
         try:
@@ -69,19 +71,25 @@ class BackgroundPrinter(Sink):
         return [trouble] if time.monotonic() < until else []
 
     def close(self) -> None:
-        with contextlib.suppress(queue.Full):
-            self._waiting.put(None, timeout=FLUSH_S)
-            self._thread.join(FLUSH_S)
+        """Wait for as long as the reader keeps reading."""
+        left = math.inf
+        while 0 < (waiting := self._waiting.unfinished_tasks) < left:
+            left, deadline = waiting, time.monotonic() + FLUSH_S
+            while self._waiting.unfinished_tasks and time.monotonic() < deadline:
+                time.sleep(0.01)
+        if waiting:
+            log.warning("standard output is not being read; %d lines were not printed", waiting)
 
     def _note(self, trouble: str) -> None:
         self._trouble = (f"standard output: {trouble}", time.monotonic() + TROUBLE_SHOWN_S)
 
     def _print(self) -> None:
-        for line in iter(self._waiting.get, None):
+        while line := self._waiting.get():
             try:
                 print(line, file=sys.stdout, flush=True)
             except OSError as error:
                 self._note(f"{error.strerror}")
+            self._waiting.task_done()
 
 
 def summary_lines(name: str, summary: Summary) -> Iterator[str]:

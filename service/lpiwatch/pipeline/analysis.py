@@ -41,6 +41,7 @@ class Outcome:
     readings: dict[str, bytes]  # by emitter
     offers: Sequence[bytes | None]  # per detection: a probe for its emitter
     work_s: float
+    failure: str | None = None  # of the power readings, which must not cost the detections
 
 
 @portable
@@ -121,7 +122,13 @@ class Analysis:
         if not (probes or result.detections):
             return Outcome(result, {}, (), time.perf_counter() - began)
         measurements = [detection.measurement for detection in result.detections]
-        found = survey(samples, rate_hz, measurements, list(probes.values()))
+        try:
+            found = survey(samples, rate_hz, measurements, list(probes.values()))
+        except Exception as error:
+            cause = _failure(error).cause
+            return Outcome(
+                result, {}, [None] * len(measurements), time.perf_counter() - began, cause
+            )
         readings = dict(zip(probes, found.readings, strict=True))
         return Outcome(result, readings, found.offers, time.perf_counter() - began)
 

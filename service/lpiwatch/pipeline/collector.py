@@ -51,7 +51,7 @@ class Collector:
         self.stalled = False  # these two are what only the service around us can know
         self.problems: list[str] = []
         self.noise_floor_dbfs: float | None = None
-        self.failure: str | None = None  # the latest
+        self._failure: str | None = None  # the latest
         self.now: Span | None = None
         self._emit, self._prompt, self._arena = emit, prompt, snapshots_from
         self._messenger, self._tracker = Messenger(stream), Tracker()
@@ -74,6 +74,8 @@ class Collector:
     ) -> None:
         start_s = self._move_to(dwell)
         result = outcome.result
+        if outcome.failure is not None:
+            self._note(f"power could not be read: {outcome.failure}")
         self.noise_floor_dbfs = finite(result.noise_floor_dbfs)
         sightings = self._tracker.update(result.detections, self._now_s, dwell.clock.rate_hz)
         owners = {id(sighting.detection): sighting.emitter.id for sighting in sightings}
@@ -135,9 +137,9 @@ class Collector:
         self._emit(status)
 
     def _note(self, failure: str) -> None:
-        if failure != self.failure:
+        if failure != self._failure:
             log.error("%s: %s", self.stream.receiver, failure)
-        self.failure = failure
+        self._failure = failure
         self._troubles["analysis failed; see the log"] = self._now_s
 
     def _breaks(self, span: Span) -> bool:

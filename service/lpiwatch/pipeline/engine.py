@@ -5,17 +5,17 @@ import os
 import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from lpiwatch.detection.dwell import dwell_samples
 from lpiwatch.errors import LpiwatchError
 from lpiwatch.iq.block import LossReason
-from lpiwatch.iq.clock import NS_PER_S, SampleClock
 from lpiwatch.pipeline.analysis import Analysis, Failure, WarmUp
 from lpiwatch.pipeline.arena import Arena
 from lpiwatch.pipeline.buffer import MAX_DWELL_SAMPLES, Dwell, Gap
 from lpiwatch.pipeline.collector import Collector
 from lpiwatch.pipeline.ingest import STOP, Ingest, Item, Position, Progress
+from lpiwatch.pipeline.pacer import Pacer
 from lpiwatch.pipeline.sink import Ended, Output
 from lpiwatch.pipeline.stage import Link
 from lpiwatch.pipeline.streams import Input, Opened, describe
@@ -59,7 +59,8 @@ class Engine:
         give_up_when_deaf: bool = False,
     ) -> None:
         self._analysis, self._inputs, self._settings = analysis, inputs, settings
-        self._speed, self._snapshots, self._give_up = speed, snapshots, give_up_when_deaf
+        self._pacer = None if speed is None else Pacer(speed)
+        self._snapshots, self._give_up = snapshots, give_up_when_deaf
         self.outputs: list[Output] = []
         self.collector: Collector | None = None  # of the newest stream
         self.flight: deque[_Entry] = deque()  # admitted, and not yet collected
@@ -67,14 +68,14 @@ class Engine:
         self._open: Collector | None = None
         self._position, self._arena = Position(), Arena()
         self._admitted_inputs = self._collected_inputs = self._failures = 0
-        self._due_at: float | None = None  # of the last dwell admitted, in a paced replay
-        self._clock: SampleClock | None = None
         self._late_s = max(LATE_S, 2 * settings.dwell)
         self._rejected_before: Counter[str] = Counter()
         self.rejected: Counter[str] = Counter()
         self.block_at = self.collected_at = time.monotonic()
         self.processed_s = 0.0
         self.pool = Pool(supervisor, analysis, self._arena, worker_count(settings))
+        if self._pacer and self.pool.cold and inputs[0].is_scene:
+            self._prepare(LIKELY_RATE_HZ, "<f4")  # while the simulator compiles its own kernels
         self.asp = AspWorker(supervisor, analysis)
         self._window = 2 * self.pool.size + 2
         self._ingest = Stage("ingest", self._read, self._received, self._ingest_died)
@@ -99,7 +100,7 @@ class Engine:
     def advance(self, paused: bool = False) -> float:
         """Do all that can be done now, and return how long it may be until the next call.
 
-        While `paused`, a replay admits no dwell.
+        While `paused`, a replay admits no samples.
         """
         self._admit(paused)
         while released := self._collect():
@@ -110,7 +111,7 @@ class Engine:
         if self.live:
             wanted = [task for task in wanted if self._age_s(task) < self._late_s / 2]
         # A second job keeps a worker busy while we answer its first, but could wait behind it.
-        self.pool.dispatch(wanted, depth=1 if self.live or self._speed else 2)
+        self.pool.dispatch(wanted, depth=1 if self.live or self._pacer else 2)
         return wait_s
 
     def stop(self) -> None:
@@ -152,7 +153,7 @@ class Engine:
                 self._position.buffered = message.buffered
                 self._open.ledger.buffered = message.buffered.count if message.buffered else 0
             return
-        if isinstance(message, Dwell) or not self.live:
+        if not self.live:
             self.block_at = time.monotonic()
         self._position.note(message)
         self._ahead.append(message)
@@ -164,21 +165,24 @@ class Engine:
             raise LpiwatchError("the ingest stage died, and a pipe cannot be read again")
 
     def _admit(self, paused: bool) -> float:
-        """Return the time until the next dwell is due."""
+        """Return the time until the next span is due."""
         while self._ahead:
             item, ready_at = self._ahead[0], time.monotonic()
-            if isinstance(item, Dwell) and (self.live or self._speed):
+            if isinstance(item, Dwell) and (self.live or self._pacer):
                 self._prepare(item.clock.rate_hz, item.place.dtype)
-            if isinstance(item, Dwell) and not self.live:
-                if paused or (self._speed and self._due_at is None and not self.pool.warm_since):
+            if isinstance(item, Dwell | Gap) and not self.live:
+                if paused:
                     break
-                if self._speed:
-                    self._due_at = self._due_at or ready_at
-                    due_at = self._due_at + item.duration_s / self._speed
-                    if due_at > ready_at:
+                if pacer := self._pacer:
+                    if isinstance(item, Dwell) and not (pacer.started or self.pool.warm_since):
+                        break
+                    if (due_at := pacer.due_at(item)) > ready_at:
                         return due_at - ready_at
-                    self._due_at = ready_at = due_at
-            self._enter(self._ahead.popleft(), ready_at)
+                    pacer.take(item)
+                    item = pacer.stamped_now(item) if self._inputs[0].is_scene else item
+                    ready_at = due_at
+            self._ahead.popleft()
+            self._enter(item, ready_at)
         return math.inf
 
     def _prepare(self, rate_hz: float, dtype: str) -> None:
@@ -192,16 +196,11 @@ class Engine:
                 describe(spec, item, self._settings, self._analysis),
                 self.outputs.append,
                 self._settings.ignore,
-                prompt=item.live or self._speed is not None,
+                prompt=item.live or self._pacer is not None,
                 snapshots_from=self._arena if self._snapshots else None,
             )
             if item.live:
                 self._prepare(self._settings.rate or LIKELY_RATE_HZ, "<i2")
-        elif isinstance(item, Dwell | Gap) and self._speed and self._inputs[0].is_scene:
-            # A scene happens now: from when it is played, not from when it was (re)opened.
-            epoch_ns = time.time_ns() - round(item.duration_s / self._speed * NS_PER_S)
-            self._clock = self._clock or SampleClock(item.clock.rate_hz, epoch_ns, item.start)
-            item = replace(item, clock=self._clock)
         self.flight.append(entry := _Entry(item, self._open))
         if isinstance(item, Ended):
             self._admitted_inputs, self._open = self._admitted_inputs + 1, None

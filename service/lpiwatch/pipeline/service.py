@@ -16,6 +16,7 @@ from lpiwatch.pipeline.outlet import Outlet
 from lpiwatch.pipeline.sink import Ended, Event, Sink, Stream, Telemetry
 from lpiwatch.pipeline.stage import STOP_SIGNALS
 from lpiwatch.pipeline.streams import Input
+from lpiwatch.pipeline.summary import verdict
 from lpiwatch.pipeline.supervisor import Supervisor
 from lpiwatch.settings import Settings
 
@@ -63,6 +64,7 @@ class Service:
         )
         self._outlet: Outlet | None = None
         self._ended = Ended(settings.source)
+        self._status: StatusMessage | None = None
         self._status_at = self._second_at = time.monotonic()
         self._load_before = (0.0, 0.0)  # seconds of work, and of signal
         self._headroom: float | None = None
@@ -72,13 +74,15 @@ class Service:
             self._work_until(lambda: self._signalled_at < math.inf)
             self._engine.stop()
             self._work_until(lambda: time.monotonic() > self._signalled_at + DRAIN_S)
-        except LpiwatchError as error:
+        except (LpiwatchError, OSError) as error:
             self._ended = Ended.by(self._ended.spec, error)
             if (collector := self._engine.collector) is not None:
                 collector.stalled, collector.problems = True, [str(error)]
         self._engine.abandon()
         self._forward()
         self._flush()
+        if not self._engine.live and self._signalled_at == math.inf:
+            self._ended = verdict(self._ended, self._status)
         self._ended.raise_error()
 
     def _on_signal(self, *_: object) -> None:
@@ -126,7 +130,7 @@ class Service:
             else:
                 events.append(output)
                 if isinstance(output, StatusMessage):
-                    self._status_at = now
+                    self._status, self._status_at = output, now
         self._engine.outputs.clear()
         if self._outlet is None or (collector := self._engine.collector) is None:
             return

@@ -19,19 +19,18 @@ class Summary(Sink):
         elif isinstance(message, StatusMessage):
             self.status = message
 
-    def verdict(self, ended: Ended) -> Ended:
-        """Turn a capture that was read but not analysed into an error: it was not found quiet."""
-        if ended.error is not None or (status := self.status) is None:
-            return ended
-        if faulty := status.samples_lost_by_reason["fault"]:
-            cause = f"{faulty:,} samples could not be analysed"
-            return replace(
-                ended, error=f"{ended.spec}: {cause}", exit_status=LpiwatchError.exit_status
-            )
-        if status.samples_processed:
-            return ended
-        needed = f"an answer needs {MIN_DWELL_SAMPLES:,}"
-        cause = f"too short: it has {status.samples_expected:,} samples, and {needed}"
-        if status.samples_expected >= MIN_DWELL_SAMPLES:
-            cause = f"too many samples are missing or not finite: {needed} in a row"
-        return replace(ended, error=f"{ended.spec}: {cause}", exit_status=BadInput.exit_status)
+
+def verdict(ended: Ended, status: StatusMessage | None) -> Ended:
+    """Turn a capture that was read but not analysed into an error: it was not found quiet."""
+    if ended.error is not None or status is None:
+        return ended
+    if faulty := status.samples_lost_by_reason["fault"]:
+        cause = f"{faulty:,} samples could not be analysed"
+        return replace(ended, error=f"{ended.spec}: {cause}", exit_status=LpiwatchError.exit_status)
+    if status.samples_processed:
+        return ended
+    needed = f"an answer needs {MIN_DWELL_SAMPLES:,}"
+    cause = f"too short: it has {status.samples_expected:,} samples, and {needed}"
+    if status.samples_expected >= MIN_DWELL_SAMPLES:
+        cause = f"too many samples are missing or not finite: {needed} in a row"
+    return replace(ended, error=f"{ended.spec}: {cause}", exit_status=BadInput.exit_status)

@@ -37,6 +37,7 @@ STUCK_S = 2.5
 HUNG_S = 8.0
 MAX_DEATHS = 5  # of one process's place, within DEATH_WINDOW_S
 DEATH_WINDOW_S = 60.0
+MAX_FOLDER = 80  # characters; a socket's whole path has at most 107
 
 
 class Stage:
@@ -73,7 +74,8 @@ class Stage:
     def start(self) -> None:
         self._earlier_cpu_s = self.cpu_s
         self._pulse[:] = time.monotonic(), 0
-        self._folder = tempfile.mkdtemp(prefix="lpiwatch-")
+        parent_folder = min(tempfile.gettempdir(), "/tmp", key=lambda path: len(path) > MAX_FOLDER)
+        self._folder = tempfile.mkdtemp(prefix="lpiwatch-", dir=parent_folder)
         endpoint, parent = link_endpoint(self._folder), os.getpid()
         self.socket = bind(zmq.PAIR, endpoint, queue=QUEUE, max_frame_bytes=MAX_FRAME_BYTES)
         self.sentinel, child_end = os.pipe()  # readable once the child is gone

@@ -5,6 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
+from lpiwatch.cache import cache_dir
 from lpiwatch.pipeline.analysis import Analysis, Failure, Job, Outcome, Question, WarmUp
 from lpiwatch.pipeline.arena import Arena
 from lpiwatch.pipeline.buffer import Dwell
@@ -57,7 +58,7 @@ class _Worker:
     def _finished(self, outcome: Any) -> None:
         task, now = self.tasks.popleft(), time.monotonic()
         if isinstance(task, WarmUp):
-            self.warm_for = task
+            self.warm_for, self._pool.cold = task, False
             if task == self._pool.shape and self._pool.warm_since is None:
                 self._pool.warm_since = now
             return
@@ -81,6 +82,8 @@ class Pool:
         self.shape: WarmUp | None = None
         self.warm_since: float | None = None  # when the first worker was ready for `shape`
         self.work_s = 0.0
+        # With nothing in the cache, one worker compiles the kernels and the others then load them.
+        self.cold = not any(cache_dir().glob("kernels/*/*.nbi"))
         self._workers = [_Worker(self, supervisor) for _ in range(size)]
 
     def prepare(self, shape: WarmUp) -> None:
@@ -90,7 +93,7 @@ class Pool:
 
     def dispatch(self, tasks: list[Task], depth: int) -> None:
         """Start the first of `tasks`, as far as that gives no worker more than `depth`."""
-        for worker in self._workers:
+        for worker in self._workers[: 1 if self.cold else None]:
             if self.shape is not None and worker.warm_for != self.shape and not worker.tasks:
                 worker.tasks.append(self.shape)
                 worker.stage.send(self.shape)

@@ -22,6 +22,7 @@ CALM_S = (4.0, 12.0)  # between faults; much less would rightly end the service 
 KILL_S, HANG_S, RECEIVER_S, STOP_S = 5.0, 15.0, 2.0, 5.0  # the longest that each may take
 RUSH_S = 40.0  # of signal at once: more than the live buffer holds, less than loses an emitter
 SUBSCRIBERS = 50
+CROWD = f"{SUBSCRIBERS} subscribers not reading"
 
 
 class Faults:
@@ -41,7 +42,7 @@ class Faults:
             ("malformed frame", RECEIVER_S, partial(radio.babble, oversized=False)),
             ("oversized frame", RECEIVER_S, partial(radio.babble, oversized=True)),
             ("overload", RECEIVER_S, partial(radio.rush, RUSH_S)),
-            (f"{SUBSCRIBERS} subscribers not reading", RECEIVER_S, self._crowd),
+            (CROWD, RECEIVER_S, self._crowd),
         ]
 
     def suffer(self, name: str, limit_s: float, fault: Callable[[], float | None]) -> None:
@@ -73,7 +74,7 @@ class Faults:
                     b""
                 )
             time.sleep(1)
-            self.suffer("beside them", RECEIVER_S, lambda: None)
+            self.suffer(CROWD, RECEIVER_S, lambda: None)
 
 
 def with_faults(
