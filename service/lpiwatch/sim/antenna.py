@@ -37,7 +37,7 @@ class Antenna(Table):
     pattern: Literal["radar", "receiver"] = "radar"
     beamwidth_deg: Annotated[Degrees, Field(ge=0.01, le=360)] | None = None
     sidelobe_db: Annotated[Decibels, Field(ge=-80, le=-13)] | None = None
-    changes: tuple[PeriodChange, ...] = Field((), max_length=1000)
+    changes: tuple[PeriodChange, ...] = Field(default=(), max_length=1000)
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -110,15 +110,16 @@ class Fading(Table):
         knots = np.arange(start // spacing, (start + count - 1) // spacing + 2) * spacing
         values = np.sqrt(self.gain(knots / rate_hz, seed)).astype(np.float32)[:, None]
         ramp = np.arange(spacing, dtype=np.float32) / spacing
-        return (values[:-1] + np.diff(values, axis=0) * ramp).ravel()[start % spacing :][:count]
+        lines = (values[:-1] + np.diff(values, axis=0) * ramp).astype(np.float32, copy=False)
+        return lines.ravel()[start % spacing :][:count]
 
 
 class Link(Table):
     """A one-way path in free space. The defaults are the scan paper's, bar the noise figure."""
 
-    power_w: Watts = Field(200e3, ge=1e-12, le=1e12)
+    power_w: Watts = Field(default=200e3, ge=1e-12, le=1e12)
     frequency_hz: Frequency = 440e6
-    range_m: Metres = Field(300e3, ge=1, le=1e12)
+    range_m: Metres = Field(default=300e3, ge=1, le=1e12)
     radar_gain_db: Level = 22.5
     receiver_gain_db: Level = 5.0
     loss_db: Level = 6.0

@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,9 +34,9 @@ class Spur(Table):
 class RollOff(Table):
     """A response that is flat out to `flat` of the way to the band's edges, then falls."""
 
-    edge_db: Decibels = Field(10.0, ge=0, le=60)
-    flat: Number = Field(0.7, ge=0, le=0.95)
-    tilt_db: Decibels = Field(0.0, ge=-20, le=20)  # from the lower edge to the upper
+    edge_db: Decibels = Field(default=10.0, ge=0, le=60)
+    flat: Number = Field(default=0.7, ge=0, le=0.95)
+    tilt_db: Decibels = Field(default=0.0, ge=-20, le=20)  # from the lower edge to the upper
 
 
 class GainStep(Table):
@@ -49,7 +49,7 @@ class Ripple(Table):
 
     frequency_hz: Frequency
     depth: Number = Field(ge=0, le=0.5)  # of the amplitude
-    harmonics: int = Field(1, ge=1, le=16)
+    harmonics: int = Field(default=1, ge=1, le=16)
 
 
 class Impulses(Table):
@@ -63,7 +63,7 @@ class Impulses(Table):
 class Quantiser(Table):
     """A converter whose range is `bits` wide, with the noise at `noise_lsb` rms in I and in Q."""
 
-    bits: int = Field(8, ge=1, le=24)
+    bits: int = Field(default=8, ge=1, le=24)
     noise_lsb: Number = Field(ge=0.01, le=1e7)
     level_at_zero: bool = False
 
@@ -72,13 +72,13 @@ class Impairments(Table):
     """Applied in the order listed."""
 
     impulses: Impulses | None = None
-    spurs: tuple[Spur, ...] = Field((), max_length=256)
+    spurs: tuple[Spur, ...] = Field(default=(), max_length=256)
     roll_off: RollOff | None = None
-    gain_steps: tuple[GainStep, ...] = Field((), max_length=4096)
+    gain_steps: tuple[GainStep, ...] = Field(default=(), max_length=4096)
     gain_drift: Fading | None = None
-    ripples: tuple[Ripple, ...] = Field((), max_length=16)
-    iq_gain_db: Decibels = Field(0.0, ge=-10, le=10)  # of Q over I
-    iq_phase_deg: Degrees = Field(0.0, ge=-45, le=45)
+    ripples: tuple[Ripple, ...] = Field(default=(), max_length=16)
+    iq_gain_db: Decibels = Field(default=0.0, ge=-10, le=10)  # of Q over I
+    iq_phase_deg: Degrees = Field(default=0.0, ge=-45, le=45)
     dc_db: Level | None = None
     clip_db: Annotated[Decibels, Field(ge=-20, le=200)] | None = None  # over the rms of I or Q
     quantiser: Quantiser | None = None
@@ -214,7 +214,7 @@ def draw_impairments(rng: np.random.Generator, rate_hz: float, span_s: float = 0
     def chance(probability: float) -> bool:
         return rng.random() < probability
 
-    fields: dict[str, object] = {}
+    fields: dict[str, Any] = {}
     if chance(0.75):
         fields["dc_db"] = rng.uniform(-40, 15)
     if chance(0.7):

@@ -1,6 +1,8 @@
 """Random numbers that are looked up by key, so any stretch of a stream can be made alone."""
 
 import hashlib
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +40,11 @@ def uniform(key: int, indices: NDArray[np.int64]) -> NDArray[np.float64]:
     for at in range(len(indices)):
         values[at] = np.int64(random_bits(key, indices[at]) >> np.uint64(11)) * 2.0**-53
     return values
+
+
+def pick(rng: np.random.Generator, options: Sequence[Any]) -> Any:
+    """Return one of `options`, as a plain Python value."""
+    return rng.choice(options).item()
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:

@@ -24,11 +24,11 @@ JITTER_RUN = 1024
 class Radar(Table):
     """A train of pulses. With no `pulse_width_s` they fill the PRI: a continuous wave."""
 
-    name: str = Field("radar", max_length=100)
+    name: str = Field(default="radar", max_length=100)
     waveform: Waveform = Plain()
     pri_s: Duration | tuple[Duration, ...]  # several intervals make a staggered frame
     pulse_width_s: Duration | None = None
-    jitter: Fraction = Field(0.0, ge=0, le=0.5)  # each interval is off by up to this share
+    jitter: Fraction = Field(default=0.0, ge=0, le=0.5)  # each interval is off by up to this share
     jitter_accumulates: bool = True  # or else each pulse stays near its place on a fixed grid
     offset_hz: Offset = 0.0
     hop_hz: Span = 0.0  # each pulse has a random carrier within this span

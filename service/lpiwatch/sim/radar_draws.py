@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 
 from lpiwatch.sim.antenna import Antenna
-from lpiwatch.sim.keyed import log_uniform
+from lpiwatch.sim.keyed import log_uniform, pick
 from lpiwatch.sim.pulse import OVERSAMPLING, pulse_template
 from lpiwatch.sim.radar import Radar
 from lpiwatch.sim.waveforms import (
@@ -67,20 +67,21 @@ def draw_waveform(
             return Nlfm(bandwidth_hz=bandwidth_hz, down=down, curvature=rng.uniform(0.5, 0.92))
         case "costas":
             counts = [count for count in (4, 5, 6, 7, 10, 12, 16, 22, 30) if count**2 <= chips]
-            hops = int(rng.choice(counts or [3]))
+            hops = pick(rng, counts or [3])
             return Costas(hops=hops, spacing_hz=bandwidth_hz / hops, code_seed=code_seed)
         case "fsk":
-            tones = int(rng.choice([2, 4, 8, 16]))
+            tones = pick(rng, [2, 4, 8, 16])
             hops = max(2, min(round(log_uniform(rng, 4, 256)), chips // tones))
             return Fsk(tones=tones, hops=hops, spacing_hz=bandwidth_hz / tones, code_seed=code_seed)
         case "barker":
             lengths = [length for length in BARKER_CODES if length <= chips]
-            return Barker(length=int(rng.choice(lengths[-3:])))
+            return Barker(length=pick(rng, lengths[-3:]))
         case "random_code":
-            phases = int(rng.choice([2, 2, 4]))
+            phases = pick(rng, [2, 2, 4])
             return RandomCode(chips=min(chips, 1 << 20), phases=phases, code_seed=code_seed)
     order = min(max(2, math.isqrt(chips)), 256)
-    return Polyphase(code=family, order=order - order % 2 if family == "p2" else order)
+    order -= order % 2 if family == "p2" else 0  # P2 is defined for even orders
+    return Polyphase.model_validate({"code": family, "order": order})
 
 
 def draw_paper_train(
@@ -99,11 +100,11 @@ def draw_paper_train(
     if family == "lfm":
         waveform = Lfm(bandwidth_hz=rng.uniform(5e6, 12.5e6))
     elif family == "costas":
-        hops, spacing_hz = int(rng.choice([4, 6])), rng.uniform(2e6, 4e6)
+        hops, spacing_hz = pick(rng, [4, 6]), rng.uniform(2e6, 4e6)
         waveform = Costas(hops=hops, spacing_hz=spacing_hz, code_seed=int(rng.integers(2**31)))
         offset_hz = rng.uniform(2.5e6, 5e6) + (hops - 1) * spacing_hz / 2
     elif family == "barker":
-        waveform = Barker(length=int(rng.choice([7, 11, 13])))
+        waveform = Barker(length=pick(rng, [7, 11, 13]))
     else:
         raise ValueError(f"the paper has no family {family!r}")
     pri_s = width_s / (duty or rng.uniform(0.25, 1))

@@ -35,7 +35,7 @@ class Scene(toml_file.Table):
     """With no `duration_s` it never ends."""
 
     version: Literal[1] = 1
-    rate_hz: Hertz = Field(2e6, ge=1e3, le=1e9)
+    rate_hz: Hertz = Field(default=2e6, ge=1e3, le=1e9)
     duration_s: Duration | None = None
     seed: int = 0
     frequency_hz: Frequency | None = None
@@ -43,9 +43,9 @@ class Scene(toml_file.Table):
     datatype: Literal["cf32_le", "ci16_le", "ci8", "cu8"] = "cf32_le"
     antenna: Antenna | None = None  # ours; none hears all directions alike
     radars: tuple[Radar, ...] = Field(
-        (), max_length=MAX_EMITTERS, validation_alias=AliasChoices("radars", "radar")
+        default=(), max_length=MAX_EMITTERS, validation_alias=AliasChoices("radars", "radar")
     )
-    traffic: tuple[Traffic, ...] = Field((), max_length=MAX_EMITTERS)
+    traffic: tuple[Traffic, ...] = Field(default=(), max_length=MAX_EMITTERS)
     impairments: Impairments = Impairments()
 
     @field_validator("antenna", mode="before")

@@ -85,7 +85,7 @@ class Nlfm(_Sweep):
     """Tangent FM: the sweep hurries at both ends, the more so as `curvature` nears 1."""
 
     kind: Literal["nlfm"] = "nlfm"
-    curvature: Number = Field(0.8, ge=0.01, le=0.99)
+    curvature: Number = Field(default=0.8, ge=0.01, le=0.99)
 
     def _area(self, share: Floats) -> Floats:
         edge = self.curvature * np.pi / 2
@@ -143,8 +143,8 @@ class Fsk(_Hops):
     """A fixed pseudo-random sequence of tones."""
 
     kind: Literal["fsk"] = "fsk"
-    tones: int = Field(4, ge=2, le=256)
-    hops: int = Field(16, ge=2, le=65536)
+    tones: int = Field(default=4, ge=2, le=256)
+    hops: int = Field(default=16, ge=2, le=65536)
 
     def sequence(self) -> NDArray[np.int64]:
         levels = np.rint(np.linspace(-0.49, self.tones - 0.51, self.hops)).astype(np.int64)
@@ -180,7 +180,7 @@ class Polyphase(_Chips):
 
     kind: Literal["polyphase"] = "polyphase"
     code: Literal["frank", "p1", "p2", "p3", "p4"] = "frank"
-    order: int = Field(8, ge=2, le=256)
+    order: int = Field(default=8, ge=2, le=256)
 
     def chip_cycles(self) -> Floats:
         order, length = self.order, self.order**2
@@ -203,8 +203,8 @@ class RandomCode(_Chips):
     """A fixed pseudo-random phase code, from a few chips to a GPS-like 1023 and more."""
 
     kind: Literal["random_code"] = "random_code"
-    chips: int = Field(1023, ge=2, le=1 << 20)
-    phases: int = Field(2, ge=2, le=256)
+    chips: int = Field(default=1023, ge=2, le=1 << 20)
+    phases: int = Field(default=2, ge=2, le=256)
     code_seed: int = 0
 
     def chip_cycles(self) -> Floats:

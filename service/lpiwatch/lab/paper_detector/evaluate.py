@@ -70,7 +70,7 @@ def _recorded(recordings: Path, models_dir: Path | None) -> Table:
                 for dwell in _dwells(spec)
             ]
             counts = [f"{sum(column)} of {len(column)}" for column in zip(*fired, strict=True)]
-            rows.append([f"{kind}/{Path(spec).stem}", *(counts or [None, None])])
+            rows.append([f"{kind}/{Path(spec).stem}", *(counts or ["too short"] * 2)])
     note = f"Up to {RECORDED_S:g} s of each. Only `repeating` holds anything to detect."
     columns = ("Recording", "Default detector", "`--detector paper`")
     return Table("Dwells with a detection in real recordings", columns, rows, note)

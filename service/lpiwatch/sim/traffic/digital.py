@@ -21,9 +21,9 @@ class Packets(Table):
     """Packets at random times, from senders that differ in level and carrier."""
 
     length_s: Duration = 1e-3  # on average; never less than one symbol or frame
-    duty: Fraction = Field(0.3, ge=1e-4, le=1)
-    senders: int = Field(1, ge=1, le=256)
-    level_spread_db: Decibels = Field(0.0, ge=0, le=60)  # below the first sender
+    duty: Fraction = Field(default=0.3, ge=1e-4, le=1)
+    senders: int = Field(default=1, ge=1, le=256)
+    level_spread_db: Decibels = Field(default=0.0, ge=0, le=60)  # below the first sender
     carrier_spread_hz: Span = 0.0
 
 
@@ -111,7 +111,7 @@ def _place(
 def qam_symbols(rng: np.random.Generator, order: int, shape: tuple[int, ...]) -> Signal:
     """Draw symbols of mean power 1: PSK up to order 8, and square QAM above."""
     if order <= 8:
-        points = phasors((np.arange(order) + 0.5) / order)
+        points: np.ndarray = phasors((np.arange(order) + 0.5) / order)
     else:
         levels = np.arange(1 - math.isqrt(order), math.isqrt(order), 2)
         points = (levels[:, None] + 1j * levels).ravel() / math.sqrt(2 * np.mean(levels**2))

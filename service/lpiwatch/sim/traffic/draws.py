@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from lpiwatch.sim.antenna import Fading
-from lpiwatch.sim.keyed import log_uniform
+from lpiwatch.sim.keyed import log_uniform, pick
 from lpiwatch.sim.traffic.channel import Echo
 from lpiwatch.sim.traffic.digital import Packets
 from lpiwatch.sim.traffic.fm import Fm
@@ -28,7 +28,7 @@ SHORTEST_FRAME_S = 0.011
 
 def draw_traffic(rng: Rng, rate_hz: float, kind: str | None = None) -> Traffic:
     """Draw one of KINDS, from 8 dB under the noise to 35 dB over it within its own band."""
-    traffic, bandwidth_hz = _DRAWS[kind or str(rng.choice(KINDS))](rng, rate_hz)
+    traffic, bandwidth_hz = _DRAWS[kind or pick(rng, KINDS)](rng, rate_hz)
     room_hz = abs(rate_hz - bandwidth_hz) / 2 + 0.1 * min(rate_hz, bandwidth_hz)
     centred = isinstance(traffic, ModeS) or rng.random() < (0.6 if bandwidth_hz > rate_hz else 0.3)
     tuning_hz = min(rate_hz * 0.03, 60e3)  # how far off a cheap oscillator is
@@ -67,8 +67,8 @@ def _frames(rng: Rng, bit_s: float, periodic: bool) -> Frames:
     if periodic:
         bits = max(bits, math.ceil(log_uniform(rng, 1, 5) * SHORTEST_FRAME_S / bit_s))
     return Frames(
-        preamble_bits=min(int(rng.choice([0, 8, 16, 32, 64, 128])), bits // 3),
-        sync_bits=int(rng.choice([8, 16, 32])),
+        preamble_bits=min(pick(rng, [0, 8, 16, 32, 64, 128]), bits // 3),
+        sync_bits=pick(rng, [8, 16, 32]),
         payload_bits=bits,
         changing=rng.choice([0, 0.1, 0.5, 1]) if bits * bit_s >= SHORTEST_FRAME_S else 1,
     )
@@ -92,7 +92,7 @@ def _fm(rng: Rng, rate_hz: float) -> tuple[Traffic, float]:
 def _fsk(rng: Rng, rate_hz: float) -> tuple[Traffic, float]:
     index = float(rng.choice([0.5, 1, log_uniform(rng, 0.3, 2), log_uniform(rng, 1, 15)]))
     bandwidth_hz = _bandwidth_hz(rng, rate_hz, 2e3, 3e6)
-    baud, line_code = bandwidth_hz / (index + 1), str(rng.choice(["nrz", "manchester"]))
+    baud, line_code = bandwidth_hz / (index + 1), pick(rng, ["nrz", "manchester"])
     bursty, bit_s = rng.random() < 0.45, len(LINE_CODES[line_code][0]) / baud
     frames = _frames(rng, bit_s, not bursty) if bursty or rng.random() < 0.7 else None
     link = FskLink(
@@ -107,13 +107,13 @@ def _fsk(rng: Rng, rate_hz: float) -> tuple[Traffic, float]:
 
 
 def _ook(rng: Rng, rate_hz: float) -> tuple[Traffic, float]:
-    baud, line_code = log_uniform(rng, 1e3, min(rate_hz / 4, 200e3)), rng.choice(list(LINE_CODES))
-    bit_s, repeats = len(LINE_CODES[line_code][0]) / baud, int(rng.choice([1, 3, 6]))
+    baud, line_code = log_uniform(rng, 1e3, min(rate_hz / 4, 200e3)), pick(rng, list(LINE_CODES))
+    bit_s, repeats = len(LINE_CODES[line_code][0]) / baud, pick(rng, [1, 3, 6])
     frames = _frames(rng, bit_s, repeats > 1)
     length_s = repeats * frames.bits * bit_s if repeats > 1 else 1e-9
     ook = Ook(
         baud=baud,
-        line_code=str(line_code),
+        line_code=line_code,
         frames=frames,
         pause_chips=int(rng.integers(4, 40)),
         packets=_packets(rng, length_s, length_s, 10 * baud).replace(duty=rng.uniform(0.4, 0.95)),
@@ -126,9 +126,9 @@ def _psk(rng: Rng, rate_hz: float) -> tuple[Traffic, float]:
     baud = bandwidth_hz / (1 + roll_off)
     psk = Psk(
         baud=baud,
-        order=int(rng.choice([2, 4, 4, 8, 16, 64])),
+        order=pick(rng, [2, 4, 4, 8, 16, 64]),
         roll_off=roll_off,
-        preamble_symbols=int(rng.choice([0, 16, 32, 64])),
+        preamble_symbols=pick(rng, [0, 16, 32, 64]),
         packets=_packets(rng, 100 / baud, 0.02, bandwidth_hz) if rng.random() < 0.5 else None,
     )
     return psk, bandwidth_hz
@@ -142,7 +142,7 @@ def _ofdm(rng: Rng, rate_hz: float) -> tuple[Traffic, float]:
         spacing_hz=spacing_hz,
         subcarriers=subcarriers,
         prefix=rng.choice([1 / 4, 1 / 8, 1 / 16, 1 / 32]),
-        order=int(rng.choice([4, 16, 64])),
+        order=pick(rng, [4, 16, 64]),
         packets=_packets(rng, 8 / spacing_hz, 0.02, spacing_hz) if rng.random() < 0.2 else None,
     )
     return ofdm, bandwidth_hz
@@ -159,17 +159,17 @@ def _lte(rng: Rng, rate_hz: float) -> tuple[Traffic, float]:
     lte = Lte(
         bandwidth_hz=rng.choice(list(BLOCKS), p=[0.1, 0.1, 0.15, 0.25, 0.1, 0.3]),
         load=rng.choice([0, log_uniform(rng, 0.005, 0.2), rng.random(), 1], p=[0.2, 0.4, 0.3, 0.1]),
-        tdd=int(rng.choice([0, 1, 1, 2, 2, 2, 3, 4, 5, 6])) if rng.random() < 0.4 else None,
-        special_symbols=int(rng.choice([3, 3, 9, 10, 11, 12])),
-        ports=int(rng.choice([1, 2, 2, 2, 4])),
-        cells=int(rng.choice([1, 1, 2, 2, 3])),
+        tdd=pick(rng, [0, 1, 1, 2, 2, 2, 3, 4, 5, 6]) if rng.random() < 0.4 else None,
+        special_symbols=pick(rng, [3, 3, 9, 10, 11, 12]),
+        ports=pick(rng, [1, 2, 2, 2, 4]),
+        cells=pick(rng, [1, 1, 2, 2, 3]),
         pilot_boost_db=rng.choice([0, 0, 3, 6]),
     )
     return lte, 0.9 * lte.bandwidth_hz
 
 
 def _nbiot(rng: Rng, rate_hz: float) -> tuple[Traffic, float]:
-    return NbIot(tones=int(rng.choice([0, 0, 1, 1, 3, 6, 12])), duty=rng.uniform(0.2, 1)), 180e3
+    return NbIot(tones=pick(rng, [0, 0, 1, 1, 3, 6, 12]), duty=rng.uniform(0.2, 1)), 180e3
 
 
 def _mode_s(rng: Rng, rate_hz: float) -> tuple[Traffic, float]:

@@ -26,7 +26,7 @@ class Fm(Transmitter):
     audio_hz: Frequency = 15e3  # its highest frequency
     pilot_hz: Frequency = 19e3  # a pilot above the audio brings a stereo band at twice this
     pilot_share: Share = 0.09  # of the deviation
-    dynamics_db: Decibels = Field(6.0, ge=0, le=40)  # how far the loudness falls
+    dynamics_db: Decibels = Field(default=6.0, ge=0, le=40)  # how far the loudness falls
 
     def _stereo(self) -> bool:
         return self.pilot_share > 0 and self.pilot_hz > self.audio_hz
@@ -50,7 +50,7 @@ def _audio_cycles(fm: Fm, index: int, seed: int, layout: Layout) -> NDArray[np.f
     """Return the phase due to two segments of audio, faded so that it joins its neighbours."""
     hz = np.fft.rfftfreq(2 * layout.step, 1 / layout.rate_hz).astype(np.float32)
 
-    def audio(at_hz: NDArray[np.float32]) -> NDArray[np.float32]:
+    def audio(at_hz: np.ndarray) -> np.ndarray:
         heard = (at_hz > fm.audio_hz / 50) & (at_hz < fm.audio_hz)
         return heard / np.sqrt(1 + at_hz * (20 / fm.audio_hz))
 

@@ -26,9 +26,9 @@ _REPLY_BITS = (56 - 32, 112 - 32)  # of Mode S, after the format and address
 class Frames(Table):
     """Alternating bits, a fixed sync word, then a payload of which only a share changes."""
 
-    preamble_bits: int = Field(32, ge=0, le=4096)
-    sync_bits: int = Field(16, ge=0, le=4096)
-    payload_bits: int = Field(256, ge=1, le=1 << 20)
+    preamble_bits: int = Field(default=32, ge=0, le=4096)
+    sync_bits: int = Field(default=16, ge=0, le=4096)
+    payload_bits: int = Field(default=256, ge=1, le=1 << 20)
     changing: Share = 1.0
 
     @property
@@ -69,8 +69,8 @@ class FskLink(_Keyed):
     """Continuous-phase FSK; GFSK if it has a bandwidth-time product."""
 
     kind: Literal["fsk"] = "fsk"
-    index: Number = Field(1.0, ge=0.1, le=100)  # the distance between the tones, in bauds
-    bandwidth_time: Number | None = Field(None, ge=0.1, le=10)
+    index: Number = Field(default=1.0, ge=0.1, le=100)  # the distance between the tones, in bauds
+    bandwidth_time: Number | None = Field(default=None, ge=0.1, le=10)
 
     def _per_chip(self) -> int:
         return math.ceil(1.5 * self.index + 4)
@@ -93,7 +93,7 @@ class Ook(_Keyed):
     """On-off keying, as from remote controls and sensors."""
 
     kind: Literal["ook"] = "ook"
-    pause_chips: int = Field(0, ge=0, le=1 << 20)  # after each frame
+    pause_chips: int = Field(default=0, ge=0, le=1 << 20)  # after each frame
 
     def unit(self) -> tuple[float, int]:
         return 8 * self.baud, 8 * (self._unit_chips() + self.pause_chips)

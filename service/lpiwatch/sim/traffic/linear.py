@@ -26,8 +26,8 @@ class Psk(Digital):
     kind: Literal["psk"] = "psk"
     baud: Frequency
     order: Order = 4
-    roll_off: Number = Field(0.35, ge=0.05, le=1)
-    preamble_symbols: int = Field(32, ge=0, le=4096)  # of each packet
+    roll_off: Number = Field(default=0.35, ge=0.05, le=1)
+    preamble_symbols: int = Field(default=32, ge=0, le=4096)  # of each packet
 
     def unit(self) -> tuple[float, int]:
         return _PER_SYMBOL * self.baud, _PER_SYMBOL
@@ -68,8 +68,8 @@ class Ofdm(Digital):
 
     kind: Literal["ofdm"] = "ofdm"
     spacing_hz: Frequency = 312.5e3
-    subcarriers: int = Field(52, ge=8, le=32768)
-    prefix: Fraction = Field(0.25, ge=0, le=0.5)
+    subcarriers: int = Field(default=52, ge=8, le=32768)
+    prefix: Fraction = Field(default=0.25, ge=0, le=0.5)
     order: Order = 16
 
     def _size(self) -> int:

@@ -45,10 +45,10 @@ class Lte(Transmitter):
     bandwidth_hz: Frequency = 10e6
     load: Share = 0.3
     tdd: Annotated[int, Field(ge=0, le=6)] | None = None  # the uplink-downlink configuration
-    special_symbols: int = Field(10, ge=3, le=12)  # downlink symbols in a special subframe
+    special_symbols: int = Field(default=10, ge=3, le=12)  # downlink symbols in a special subframe
     ports: Literal[1, 2, 4] = 2
-    cells: int = Field(1, ge=1, le=8)
-    pilot_boost_db: Decibels = Field(0.0, ge=-6, le=10)
+    cells: int = Field(default=1, ge=1, le=8)
+    pilot_boost_db: Decibels = Field(default=0.0, ge=-6, le=10)
 
     @field_validator("bandwidth_hz")
     @classmethod
@@ -125,7 +125,7 @@ def _cells(lte: Lte, seed: int, layout: Layout) -> list[_Cell]:
         # TDD cells and the sectors of one site keep time together; others need not.
         in_step = lte.tdd is not None or rng.random() < 0.5
         delay = int(rng.integers(size // 8 if in_step else layout.step)) if number else 0
-        recurring, free = grid[:, columns] * weights, ~taken[:, columns] * weights
+        recurring, free = grid[:, columns] * weights, np.where(taken[:, columns], 0, weights)
         cells.append(_Cell(columns, bins[columns], recurring, free, information[:, columns], delay))
     return cells
 

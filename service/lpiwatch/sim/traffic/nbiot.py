@@ -29,7 +29,7 @@ class NbIot(Transmitter):
 
     kind: Literal["nbiot"] = "nbiot"
     tones: Literal[0, 1, 3, 6, 12] = 0
-    duty: Fraction = Field(0.4, ge=0.01, le=1)
+    duty: Fraction = Field(default=0.4, ge=0.01, le=1)
 
     def layout(self, rate_hz: float) -> Layout:
         return Layout(_RATE_HZ, _SEGMENT)

@@ -31,8 +31,8 @@ class Transmitter(Table):
 
     snr_db: Level = 10.0
     offset_hz: Offset = 0.0
-    clock_error: Fraction = Field(0.0, ge=-0.01, le=0.01)
-    echoes: tuple[Echo, ...] = Field((), max_length=16)
+    clock_error: Fraction = Field(default=0.0, ge=-0.01, le=0.01)
+    echoes: tuple[Echo, ...] = Field(default=(), max_length=16)
     fading: Fading | None = None
 
     def layout(self, rate_hz: float) -> Layout:
