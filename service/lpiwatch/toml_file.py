@@ -3,6 +3,7 @@
 import difflib
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_args
@@ -49,13 +50,15 @@ def read(path: Path) -> dict[str, Any]:
     except RecursionError as error:
         raise BadInput(f"{path}: nested too deeply") from error
     except ValueError as error:
-        raise BadInput(f"{path}: not valid TOML: {error}{_quoting_hint(text, error)}") from error
+        raise BadInput(f"{path}: not valid TOML: {error}{_hint(text, error)}") from error
 
 
-def _quoting_hint(text: str, error: ValueError) -> str:
-    """The commonest slip is a value with a unit and no quotes."""
+def _hint(text: str, error: ValueError) -> str:
+    """Name the commonest slips: a pasted look-alike character, and a unit without quotes."""
     place = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(place[1]) - 1] if place else ""
+    if pasted := re.search(r"[\xa0\u200b\u2013\u2212\u2018\u2019\u201c\u201d]", line):
+        return f"; that line holds a {unicodedata.name(pasted[0]).lower()}"
     slip = re.search(r"(\w+)\s*=\s*([-+]?\d[\d.]*\s*(?![eE][-+]?\d)[a-zA-Zµμ%°][\w/]*)", line)
     return f'; a unit needs quotes: {slip[1]} = "{slip[2]}"' if slip else ""
 

@@ -77,6 +77,7 @@ def test_a_file_as_windows_saves_it_and_people_type_it(load):
         ('[[radars]]\npri_s = [1, "2 MHz"]', "radars[1].pri_s: '2 MHz' is not a time"),
         ("[radars]\npri_s = 1", "radars: should be a list; for tables, write [[radars]]"),
         ("rate_hz = 2 MHz", 'a unit needs quotes: rate_hz = "2 MHz"'),
+        ("rate_hz =\N{NO-BREAK SPACE}1", "that line holds a no-break space"),
         ("rate_hz = nan", "rate_hz: expected a frequency"),
         ('datatype = "ci12"', "datatype: should be 'cf32_le'"),
         ("version = 2", "version: should be 1, not 2"),
