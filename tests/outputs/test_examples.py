@@ -5,17 +5,17 @@ import re
 import subprocess
 import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
 from lpiwatch.pipeline.messages import TOPICS
 from lpiwatch.settings import DEFAULT_PUBLISH
 from lpiwatch.transport.keys import make_keys
+from support.docs import ROOT
 from support.outputs import CLOCK
 from support.service import wait_until
 
-PAGE = (Path(__file__).parents[2] / "docs/consoles.md").read_text()
+PAGE = (ROOT / "docs/consoles.md").read_text()
 TYPED, PLAIN, KEYS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 (NODE,) = re.findall(r"```js\n(.*?)```", PAGE, re.DOTALL)
 

@@ -8,19 +8,19 @@ import subprocess
 import urllib.parse
 import urllib.request
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 import yaml
 
 from lpiwatch.transport.keys import make_keys
+from support.docs import ROOT
 from support.outputs import HOSTILE_NAME
 from support.pulse_trains import radar_in_noise, write_capture
 from support.service import free_port
 
 pytestmark = pytest.mark.slow
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
+DEPLOY = ROOT / "deploy"
 DASHBOARD = json.loads((DEPLOY / "grafana/dashboards/lpiwatch.json").read_text())
 
 

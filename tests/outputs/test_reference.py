@@ -1,9 +1,7 @@
 """The generated parts of the docs. Run this file with LPIWATCH_UPDATE_DOCS=1 to rewrite them."""
 
 import json
-import os
 import re
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -12,30 +10,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from lpiwatch.outputs.schema import json_schema
 from lpiwatch.pipeline.messages import TOPICS
+from support.docs import ROOT, assert_current, assert_section_current, table
 from support.outputs import Maker
-
-ROOT = Path(__file__).parents[2]
-
-
-def assert_current(path, text):
-    if os.environ.get("LPIWATCH_UPDATE_DOCS"):
-        path.write_text(text)
-    assert path.read_text() == text, "out of date: run this test with LPIWATCH_UPDATE_DOCS=1"
-
-
-def assert_section_current(page, name, lines):
-    path = ROOT / "docs" / page
-    before, start, rest = path.read_text().partition(f"<!-- generated: {name} -->\n")
-    assert start
-    assert_current(path, before + start + "\n".join(lines) + "\n" + rest[rest.index("<!-- end") :])
-
-
-def table(headings, rows):
-    return [
-        f"| {' | '.join(headings)} |",
-        "|---" * len(headings) + "|",
-        *(f"| {' | '.join(row)} |" for row in rows),
-    ]
 
 
 def type_in_words(schema):

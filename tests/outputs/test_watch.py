@@ -54,6 +54,13 @@ def test_a_pipe_gets_plain_lines_and_trouble_goes_to_standard_error(start_output
     assert all(line.startswith("2026") and line.isprintable() for line in out().splitlines())
 
 
+def test_a_reader_that_has_had_enough_is_no_fault(outputs):
+    with subprocess.Popen([*LPIWATCH, "watch", outputs.endpoint], stdout=-1, stderr=-1) as watch:
+        watch.stdout.close()
+        outputs.greet(lambda: watch.poll() is not None)
+        assert watch.returncode == 0 and b"Error" not in watch.stderr.read()
+
+
 def test_a_bad_endpoint_is_one_line():
     result = lpiwatch("watch", "north")
     assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)

@@ -1,7 +1,13 @@
-"""Headless Chromium, from the programs on PATH."""
+"""Headless Chromium, from the programs on PATH.
+
+To renew the docs' picture, let `lpiwatch run` run for a minute, and then:
+    python tests/support/browser.py http://127.0.0.1:7580 docs/console.png
+"""
 
 import os
 import shutil
+import sys
+import time
 
 from selenium import webdriver
 
@@ -20,3 +26,12 @@ def open_chromium():
     for flag in _FLAGS.split() + ["--no-sandbox"] * (os.geteuid() == 0):  # root cannot have one
         options.add_argument(flag)
     return webdriver.Chrome(options, webdriver.ChromeService(driver))
+
+
+if __name__ == "__main__":
+    with open_chromium() as chromium:
+        screen = {"width": 1440, "height": 820, "deviceScaleFactor": 1, "mobile": False}
+        chromium.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        chromium.get(sys.argv[1])
+        time.sleep(3)
+        chromium.save_screenshot(sys.argv[2])

@@ -1,5 +1,6 @@
 """`lpiwatch watch`: subscribe to running services and print what they find."""
 
+import os
 import signal
 import sys
 import time
@@ -66,7 +67,10 @@ def command(
         if sys.stdout.isatty() and not (as_json or topics):
             _show_table(subscriber)
         else:
-            _print_lines(subscriber, as_json)
+            try:
+                _print_lines(subscriber, as_json)
+            except BrokenPipeError:  # `watch | head` has had enough, which is no fault
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _print_lines(subscriber: "Subscriber", as_json: bool) -> None:

@@ -102,7 +102,7 @@ class Board:
                 text.frequency(emitter),
                 text.decibels(emitter["snr_db"]),
                 text.scan_period(emitter),
-                text.percent(emitter["confidence"]),
+                text.percent(emitter["confidence"] if emitter["label"] else None),
                 "now" if emitter["unseen_s"] < 1 else f"{emitter['unseen_s']:.0f} s ago",
             )
             current = confirmed and service.health != "silent"

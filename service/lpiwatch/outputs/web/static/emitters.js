@@ -60,7 +60,7 @@ function fillRow(row, emitter) {
     quantity(emitter.bandwidth_hz, "Hz", 3),
     fixed(emitter.snr_db, "dB"),
     scanOf(emitter),
-    percent(emitter.confidence),
+    percent(emitter.label ? emitter.confidence : null),
     present ? "now" : emitter.state === "lost" ? (emitter.last_seen?.slice(11, 19) ?? UNKNOWN) : `${duration(emitter.unseen_s)} ago`,
   ];
   cells.forEach((text, column) => write(row.cells[column] ?? row.insertCell(), text));

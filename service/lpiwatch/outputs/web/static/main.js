@@ -10,6 +10,7 @@ import { decodeSpectrum, showBand } from "./waterfall.js";
 let state = null;
 let rows = [];
 let loss = null;
+let heardAt = Date.now();
 let chosen = null; // by the operator
 let detail = { id: null, data: null };
 
@@ -64,7 +65,7 @@ function onUpdate(update, isFirst) {
     if (update.state.run !== state?.run) [chosen, detail] = [null, { id: null, data: null }];
   }
   state = update.state ?? state;
-  loss = null;
+  [loss, heardAt] = [null, Date.now()];
   if (isFirst || update.rows.length) {
     takeRows(update.rows, state.span_s);
     showScores(rows, state.span_s);
@@ -79,7 +80,7 @@ function onUpdate(update, isFirst) {
 }
 
 function onLoss(reason) {
-  loss = { since: loss?.since ?? Date.now(), reason };
+  loss = { since: heardAt, reason };
   showHealth(state, 0, loss);
 }
 
@@ -87,4 +88,5 @@ showScores([], 60);
 showBand([], [], 60);
 showEmitters();
 setInterval(refreshDetail, 1000);
+setInterval(() => loss && showHealth(state, 0, loss), 1000);
 follow(onUpdate, onLoss);
