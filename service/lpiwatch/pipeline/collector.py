@@ -152,7 +152,7 @@ class Collector:
                 self._lose(self._tracker.lose_all())
             elif self._now_s - self._segment_start_s > SHORT_LOOP_S:
                 for record in self._records.values():
-                    record.track, record.confidence = ScanTrack(), None
+                    record.track = ScanTrack()
             self._choose_probes()
             self._origin, self._segment_start_s = (span.start, self._now_s), self._now_s
         self.ledger.leave(span)
@@ -232,10 +232,8 @@ class Collector:
         changed = set()
         for name, answer in self._answers.items():
             record, track, _ = self._asked[name]
-            if record.track is track:
-                record.confidence = answer.confidence
-                if track.update(answer):
-                    changed.add(name)
+            if record.track is track and track.update(answer):
+                changed.add(name)
         self._answers = {}
         for name, record in self._records.items():
             self._publish_emitter(record, "scan_period" if name in changed else None)

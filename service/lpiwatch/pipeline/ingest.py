@@ -70,10 +70,10 @@ class Ingest:
 
     def run(self, inputs: Sequence[Input], position: Position) -> None:
         for each in inputs[position.ended :]:
+            self._link.bound = each.spec
             try:
                 with closing(each.open()) as source:
-                    self._link.bound = each.spec
-                    self._read(source, position)
+                    self._read(source, position, each.is_scene)
                 self._send([Ended(each.spec)])
             except Exception as error:
                 if self._live and not isinstance(error, LpiwatchError):
@@ -81,7 +81,7 @@ class Ingest:
                 self._send([Ended.by(each.spec, error)])
             position = Position()
 
-    def _read(self, source: Source, position: Position) -> None:
+    def _read(self, source: Source, position: Position, is_scene: bool) -> None:
         self._live, last = source.live, position.span
         if position.opened is None:
             self._send([Opened.of(source)])
@@ -90,6 +90,8 @@ class Ingest:
         blocks = source.blocks()
         if last is not None and source.live:
             blocks = _continued(blocks, last, position.span_at)
+        elif last is not None and is_scene:  # its time began when it was first opened
+            blocks = (block and replace(block, clock=last.clock) for block in blocks)
         gatherer = Gatherer(self._arena, self._allocate)
         start = last.end if last else None
         buffer = SlidingBuffer(gatherer, self._dwell_s, live=source.live, position=start)

@@ -56,7 +56,7 @@ class Messenger:
             last_seen=_time(record.last_dwell, record.last_dwell.start),
             unseen_s=max(0.0, now_s - emitter.last_seen_s),
             label=track.label,
-            confidence=record.confidence,
+            confidence=track.confidence,
             period_s=track.period_s,
             period_error_s=track.period_error_s,
             previous_period_s=track.previous_period_s if change == "scan_period" else None,

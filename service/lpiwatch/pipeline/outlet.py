@@ -101,15 +101,15 @@ class Outlet:
         self._sent = 0
 
     def _serve(self, link: Link) -> None:
+        link.bound = self._endpoint
         try:
             sink = self._open_sink(self._stream)
         except (LpiwatchError, OSError) as error:
             link.send(Ended.by(None, error))
             return
-        link.bound = self._endpoint
         time.sleep(JOIN_S)
         link.send(Receipt(0, sink.problems()))
-        failure, failed_at = "", -math.inf
+        failure, failed_at, taken = "", -math.inf, 0
         for batch in link.tasks():
             if batch == _CLOSE:
                 sink.close()
@@ -123,4 +123,8 @@ class Outlet:
                         log.error("%s", cause)
                     failure, failed_at = cause, time.monotonic()
             recent = [failure] if time.monotonic() - failed_at < FAILURE_SHOWN_S else []
-            link.send(Receipt(1, sink.problems() + recent))
+            taken += 1
+            # What is not acknowledged goes to a replacement, but a slow disk may not stop us.
+            done = 0 if sink.saving() and taken < WINDOW // 2 else taken
+            link.send(Receipt(done, sink.problems() + recent))
+            taken -= done

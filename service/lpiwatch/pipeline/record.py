@@ -13,5 +13,4 @@ class Record:
     first_dwell: Span
     last_dwell: Span
     track: ScanTrack = field(default_factory=ScanTrack)
-    confidence: float | None = None  # of the track's label
     reported: bool = False  # subscribers know of it, and no ignore rule has matched it since

@@ -143,6 +143,10 @@ class Sink:
         """Say what is failing now, such as the journal. It shows in `status` as `degraded`."""
         return []
 
+    def saving(self) -> bool:
+        """Whether something taken is still on its way to disk, and would die with this process."""
+        return False
+
     def close(self) -> None:
         """Flush and release, within about two seconds."""
 
@@ -172,6 +176,9 @@ class Sinks(Sink):
 
     def problems(self) -> list[str]:
         return [problem for sink in self._sinks for problem in sink.problems()]
+
+    def saving(self) -> bool:
+        return any(sink.saving() for sink in self._sinks)
 
     def close(self) -> None:
         with ExitStack() as stack:  # one failure must not leave the others unflushed

@@ -96,8 +96,16 @@ def _beat(link: Link, clock: int, pulse: NDArray[np.float64], parent: int) -> No
             pulse[:] = time.monotonic(), time.process_time()
         before_s = cpu_s
         signal.sigtimedwait({signal.SIGCONT}, BEAT_S)
-    shutil.rmtree(link.folder, ignore_errors=True)
-    if link.bound is not None and link.bound.startswith("ipc://"):
-        with contextlib.suppress(OSError):
-            Path(link.bound.removeprefix("ipc://")).unlink()
-    os._exit(0)
+    try:
+        shutil.rmtree(link.folder, ignore_errors=True)
+        if link.bound is not None and link.bound.startswith("ipc://"):
+            _remove_if_ours(link.bound.removeprefix("ipc://"))
+    finally:
+        os._exit(0)
+
+
+def _remove_if_ours(path: str) -> None:
+    import psutil
+
+    if any(str(each.laddr) == str(Path(path)) for each in psutil.Process().net_connections("unix")):
+        Path(path).unlink()
