@@ -15,10 +15,9 @@ from lpiwatch.sources.options import SourceOptions
 from lpiwatch.sources.refusals import Refused
 from lpiwatch.sources.timeline import Timeline, Tuning, is_rate
 
-_READ_SAMPLES = 1 << 16
+_LONGEST_READ_S = 0.02  # some drivers sleep out the whole timeout before they look again
 _RETRY_S = 1.0
 _DEAD_S = 3.0  # an unplugged radio often just times out, for ever
-_INTEGER_FORMATS = {"CS8": (np.int8, 127), "CS16": (np.int16, 32767)}
 
 log = logging.getLogger(__name__)
 
@@ -70,20 +69,12 @@ class SoapyReceiver(Receiver):
             raise RuntimeError("the driver reports no sample rate")
         if self._tuning.rate_hz != given.rate_hz:
             log.warning("%s runs at %.9g samples a second", self._url, self._tuning.rate_hz)
-        name, self._dtype = self._sample_format(device, where)
-        self._stream = device.setupStream(where[0], name, [given.channel])
+        # Integers would be smaller, but the Python bindings cannot tell us their full scale.
+        self._stream = device.setupStream(where[0], self._soapy.SOAPY_SDR_CF32, [given.channel])
+        self._read_samples = device.getStreamMTU(self._stream)  # a larger read may never be met
         if (status := device.activateStream(self._stream)) != 0:
             raise RuntimeError(self._soapy.errToStr(status))
         self._heard_s = time.monotonic()
-
-    @staticmethod
-    def _sample_format(device: Any, where: tuple[int, int]) -> tuple[str, type]:
-        """Native integers halve the traffic, but dBFS holds only if they use their whole range."""
-        name, full_scale = device.getNativeStreamFormat(*where)
-        dtype, needed = _INTEGER_FORMATS.get(name, (None, 0))
-        if dtype and full_scale >= needed and name in device.getStreamFormats(*where):
-            return name, dtype
-        return "CF32", np.float32
 
     def read(self, wait_s: float) -> Iterator[Block]:
         try:
@@ -101,9 +92,12 @@ class SoapyReceiver(Receiver):
 
     def _read_stream(self, wait_s: float) -> Iterator[Block]:
         soapy = self._soapy
-        samples = np.empty((_READ_SAMPLES, 2), self._dtype)
+        samples = np.empty((self._read_samples, 2), np.float32)
         result = self._device.readStream(
-            self._stream, [samples], len(samples), timeoutUs=round(wait_s * 1e6)
+            self._stream,
+            [samples],
+            len(samples),
+            timeoutUs=round(min(wait_s, _LONGEST_READ_S) * 1e6),
         )
         if result.ret > 0:
             self._heard_s = time.monotonic()
