@@ -4,15 +4,20 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import datetime
 
 import pytest
 
 from lpiwatch.lab.running import is_accounted
+from lpiwatch.sources.live import open_live
+from lpiwatch.sources.options import SourceOptions
 from lpiwatch.transport.keys import make_keys
+from support import vita49
 from support.deploy import needs, output_of
+from support.live import ramp, read_samples
 from support.service import LPIWATCH, wait_until
 
 pytestmark = pytest.mark.slow
@@ -61,8 +66,8 @@ class Hosts(ExitStack):
             self.ip(host, "link", "set", end, "up")
         return f"10.0.{self._links}.1"
 
-    def start(self, host, log, *arguments):
-        command = ["ip", "netns", "exec", self._name(host), *LPIWATCH, *map(str, arguments)]
+    def start(self, host, log, *arguments, program=LPIWATCH):
+        command = ["ip", "netns", "exec", self._name(host), *program, *map(str, arguments)]
         with (self._folder / log).open("w") as out, (self._folder / f"{log}.err").open("w") as err:
             process = self.enter_context(subprocess.Popen(command, stdout=out, stderr=err))
         self.callback(process.kill)
@@ -136,3 +141,28 @@ def test_a_cut_link_is_counted_and_everything_recovers(tmp_path):
         # The console has fetched what it missed while it was cut off.
         numbers = [message["seq"] for message in received(name, "detection")]
         assert numbers == list(range(len(numbers)))
+
+
+MULTICAST_RADIO = """
+import socket, sys, time
+with socket.socket(type=socket.SOCK_DGRAM) as radio:
+    while not time.sleep(0.05):
+        for packet in sys.argv[1:]:
+            radio.sendto(bytes.fromhex(packet), ("239.1.2.3", 4991))
+"""
+
+
+def test_vita49_by_multicast_is_relayed(tmp_path):
+    needs("ip", root=True)
+    packets = [packet.hex() for packet in (vita49.context(), *vita49.packets(ramp(0, 8000)))]
+    relay = ["send", "vita49://239.1.2.3", f"ipc://{tmp_path}/iq", "--open"]
+    with Hosts(tmp_path) as hosts, closing(open_live(relay[2], SourceOptions())) as source:
+        for host in ("radio", "relay"):
+            hosts.add(host)
+        hosts.link("relay", "radio")
+        for host, end in (("radio", "relay"), ("relay", "radio")):
+            hosts.ip(host, "route", "add", "239.0.0.0/8", "dev", end)
+        hosts.start("relay", "relay", *relay)
+        hosts.start("radio", "radio", *packets, program=[sys.executable, "-c", MULTICAST_RADIO])
+        block = read_samples(source.blocks(), 1)[0]
+    assert (block.clock.rate_hz, block.frequency_hz) == (1e6, 1.3e9)

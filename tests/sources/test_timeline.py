@@ -5,6 +5,7 @@ from lpiwatch.iq.block import Block
 from lpiwatch.iq.clock import SampleClock
 from lpiwatch.sources import pacing
 from lpiwatch.sources.base import Source
+from lpiwatch.sources.live.holes import HoleCheck
 from lpiwatch.sources.timeline import Timeline, Tuning
 from support.live import UNIX_NS, FakeWall, in_place, lost, ramp
 
@@ -16,9 +17,9 @@ CHUNK = ramp(0, 1000)  # 0.1 s
 def arriving_at(times_s):
     wall = FakeWall()
     timeline = Timeline(wall)
-    blocks = []
+    holes, blocks = HoleCheck(timeline), []
     for wall.now_s in times_s:
-        blocks.append(timeline.place(CHUNK, TUNING))
+        blocks += holes.add(timeline.place(CHUNK, TUNING), wall.now_s)
     return blocks
 
 
@@ -45,7 +46,8 @@ def test_a_hole_is_counted_once_and_time_is_right_after_it(hole_s):
     times_s = [0.1 * n + hole_s * (n >= 50) for n in range(150)]
     blocks = arriving_at(times_s)
     assert lost(blocks) == pytest.approx(hole_s * RATE_HZ, abs=1)
-    assert abs(time_error_s(blocks[-1], times_s[-1])) < 0.005
+    right_from = 50 if hole_s > 0.5 else 80  # a short one takes longer to tell from jitter
+    assert all(abs(time_error_s(blocks[n], times_s[n])) < 0.005 for n in range(right_from, 150))
 
 
 @pytest.mark.parametrize("catch_up", [1.5, 100])

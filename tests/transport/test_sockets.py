@@ -4,7 +4,6 @@ import threading
 
 import pytest
 import zmq
-from zmq.utils.monitor import recv_monitor_message
 
 from lpiwatch.errors import BadInput
 from lpiwatch.transport.access import Access, is_loopback
@@ -23,17 +22,12 @@ def keys(tmp_path):
 
 def is_admitted(server, access):
     """Whether a client gets a message. A refusal is seen in the handshake, not by waiting."""
-    with connect(zmq.PULL, server.last_endpoint.decode(), queue=1, access=access) as client:
-        with client.get_monitor_socket() as monitor:
-            while monitor.poll(PATIENCE_MS):
-                event = recv_monitor_message(monitor)["event"]
-                if event == zmq.EVENT_HANDSHAKE_SUCCEEDED or "FAILED" in event.name:
-                    break
-                if server.poll(0, zmq.POLLOUT):
-                    break
-            client.disable_monitor()
-        if "FAILED" in event.name:
-            assert not client.poll(50)
+    endpoint = server.last_endpoint.decode()
+    events = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
+    with connect(zmq.PULL, endpoint, queue=1, access=access, events=events) as client:
+        assert client.events.poll(PATIENCE_MS)
+        if client.next_event() == zmq.EVENT_DISCONNECTED:
+            assert not server.poll(0, zmq.POLLOUT)  # the server has nobody to send to
             return False
         server.send(b"secret")
         return bool(client.poll(PATIENCE_MS)) and client.recv() == b"secret"

@@ -9,16 +9,14 @@ from typing import Protocol
 from lpiwatch.iq.block import Block
 from lpiwatch.iq.clock import NS_PER_S, SampleClock
 from lpiwatch.iq.samples import Samples
+from lpiwatch.sources.shortfall import WINDOW_S, Shortfall
 
 MIN_RATE_HZ, MAX_RATE_HZ = 1.0, 1e10
 MAX_FREQUENCY_HZ = 1e13
 MAX_GAP_S = 86_400.0  # a counter or stamp that leaps further was reset or is corrupt
-MAX_DRIFT = 200e-6  # between a receiver's clock and ours; crystals are better than this
 _YEAR_2000_NS = 946_684_800 * NS_PER_S  # an earlier stamp counts from power-up
 _MAX_STAMP_LEAD_S = 60.0  # live, a stamp further ahead than this is a clock being set
 _SLACK_SAMPLES = 1.5  # stamps are rounded
-_WINDOW_S = 1.0
-_JITTER_S = 0.05
 _MAX_SLEW = 1e-3
 
 log = logging.getLogger(__name__)
@@ -43,39 +41,6 @@ def is_rate(value: float) -> bool:
 
 def is_frequency(value: float) -> bool:
     return abs(value) <= MAX_FREQUENCY_HZ
-
-
-class Shortfall:
-    """Tells samples that are lost from samples that are only late.
-
-    Lag is wall time less signal time. Buffers and busy processors raise it for a moment; a loss
-    raises it for good. So only the least lag of each second counts, and two seconds must agree.
-    """
-
-    def __init__(self, now_s: float, lag_s: float) -> None:
-        self._in_step_at_s = self._window_start_s = now_s
-        self._in_step_lag_s = self.least_lag_s = lag_s  # the latter, of the last whole window
-        self._least_so_far_s = math.inf
-
-    def update(self, now_s: float, lag_s: float) -> float | None:
-        """Return the seconds of signal newly found missing, or None until a window closes."""
-        if self._least_so_far_s == math.inf:
-            self._window_start_s = now_s
-        self._least_so_far_s = min(self._least_so_far_s, lag_s)
-        if now_s - self._window_start_s < _WINDOW_S:
-            return None
-        before_s, least_s = self.least_lag_s, self._least_so_far_s
-        self.least_lag_s, self._least_so_far_s = least_s, math.inf
-        behind_s = min(before_s, least_s) - self._in_step_lag_s
-        allowed_s = MAX_DRIFT * (now_s - self._in_step_at_s)
-        if behind_s <= allowed_s:
-            self._in_step_lag_s += behind_s
-            self._in_step_at_s = now_s
-        elif behind_s > allowed_s + _JITTER_S and least_s > before_s - _JITTER_S:  # no catching up
-            self.least_lag_s -= behind_s
-            self._in_step_at_s = now_s
-            return behind_s
-        return 0.0
 
 
 class Timeline:
@@ -104,6 +69,17 @@ class Timeline:
     def start_afresh(self) -> None:
         """What follows is a new segment, though its tuning may be the same."""
         self._afresh = True
+
+    @property
+    def follows_wall(self) -> bool:
+        return self._shortfall is not None and self._stamp_ns is None
+
+    def count_hole(self, lag_s: float) -> int:
+        """Move the stream on by what a steady lag shows to be missing, and return that count."""
+        assert self._last is not None and self._shortfall is not None
+        count = round(self._shortfall.settle(self._arrived_s, lag_s) * self._last.clock.rate_hz)
+        self._last = replace(self._last, start=self._last.start + count)
+        return count
 
     def finish(self) -> Block | None:
         """End a stream that stopped on purpose. The empty block tells readers not to wait."""
@@ -217,5 +193,5 @@ class Timeline:
         said_ns = clock.time_ns(start)
         assert said_ns is not None
         error_s = (wall.time_ns() - said_ns) / NS_PER_S - age_s
-        step_s = math.copysign(min(abs(error_s), _MAX_SLEW * _WINDOW_S), error_s)
+        step_s = math.copysign(min(abs(error_s), _MAX_SLEW * WINDOW_S), error_s)
         return start, SampleClock(clock.rate_hz, said_ns + round(step_s * NS_PER_S), start)

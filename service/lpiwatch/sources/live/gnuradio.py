@@ -35,13 +35,13 @@ class GnuRadioStream:
     def __init__(self, options: SourceOptions, wall: Wall = time) -> None:
         self._options = options
         self._datatype = complex_datatype(options.datatype or "cf32_le")
-        self._timeline = Timeline(wall)
+        self.timeline = Timeline(wall)
         self._rate_hz: float | None = None
         self._frequency_hz: float | None = None
         self._next_index: int | None = None  # known once a message has had a tag header
 
     def interrupt(self) -> None:
-        self._timeline.interrupt()
+        self.timeline.interrupt()
         self._next_index = None
 
     def accept(self, frame: memoryview) -> Iterator[Block]:
@@ -57,7 +57,7 @@ class GnuRadioStream:
         if index is not None:
             if self._next_index is not None and (missing := index - self._next_index) < 0:
                 missing = 0
-                self._timeline.interrupt()  # one link keeps its order, so this is a restart
+                self.timeline.interrupt()  # one link keeps its order, so this is a restart
             self._next_index = index + len(samples)
         changes: dict[int, list[Tag]] = {0: []}
         for tag in tags:
@@ -66,7 +66,7 @@ class GnuRadioStream:
         for begin, end in itertools.pairwise([*sorted(changes), len(samples)]):
             stamp_ns = self._apply(changes[begin])
             if begin < end or missing:
-                yield self._timeline.place(
+                yield self.timeline.place(
                     samples[begin:end], self._tuning(), missing=missing, stamp_ns=stamp_ns
                 )
             missing = 0
@@ -115,9 +115,9 @@ class GnuRadioReceiver(Receiver):
     """Finds the kind of sink by trying each: ZeroMQ closes a link between the wrong kinds."""
 
     def __init__(self, url: str, options: SourceOptions) -> None:
-        super().__init__("gnuradio")
-        self._endpoint = url.removeprefix("gnuradio+")
         self._stream = GnuRadioStream(options)
+        self._endpoint = url.removeprefix("gnuradio+")
+        super().__init__("gnuradio", self._stream.timeline)
         self._kinds = itertools.cycle([zmq.SUB, zmq.PULL, zmq.REQ])
         self._absence_logged = False
         self._connect(next(self._kinds))

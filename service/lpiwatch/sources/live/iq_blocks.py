@@ -33,7 +33,7 @@ class Sequencer:
     def __init__(self, options: SourceOptions, wall: Wall = time) -> None:
         self._options = options
         self._wall = wall
-        self._timeline = Timeline(wall, counted=True)
+        self.timeline = Timeline(wall, counted=True)
         self._last: Header | None = None
         self._next_index = 0
         self._accepted_s = 0.0
@@ -53,8 +53,8 @@ class Sequencer:
         frequency_hz = header.frequency_hz if given.frequency_hz is None else given.frequency_hz
         tuning = Tuning(float(given.rate_hz or header.rate_hz), frequency_hz)
         if len(samples) or missing:
-            yield self._timeline.place(samples, tuning, missing=missing, stamp_ns=header.time_ns)
-        if header.end and (marker := self._timeline.finish()):
+            yield self.timeline.place(samples, tuning, missing=missing, stamp_ns=header.time_ns)
+        if header.end and (marker := self.timeline.finish()):
             log.info("the sender has finished")
             yield marker
 
@@ -65,7 +65,7 @@ class Sequencer:
         same_stream = header.stream == last.stream
         if same_stream and header.index >= self._next_index:
             if header.segment != last.segment:
-                self._timeline.start_afresh()
+                self.timeline.start_afresh()
             return header.index - self._next_index
         if self._wall.monotonic() - self._accepted_s < _PATIENCE_S:
             if same_stream:
@@ -76,14 +76,14 @@ class Sequencer:
         if last.end:
             return 0
         log.warning("the sender has started again")
-        self._timeline.interrupt()
+        self.timeline.interrupt()
         return 0
 
 
 class IqBlockReceiver(Receiver):
     def __init__(self, url: str, options: SourceOptions) -> None:
-        super().__init__("iq")
         self._sequencer = Sequencer(options)
+        super().__init__("iq", self._sequencer.timeline)
         self._socket = bind(
             zmq.PULL,
             url,

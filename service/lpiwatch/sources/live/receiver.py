@@ -10,30 +10,41 @@ from lpiwatch.iq.block import Block
 from lpiwatch.iq.datatypes import Datatype, parse_datatype
 from lpiwatch.sources.base import Source
 from lpiwatch.sources.batching import Batcher
+from lpiwatch.sources.live.holes import HoleCheck
 from lpiwatch.sources.refusals import Refused, count_refusal
+from lpiwatch.sources.timeline import Timeline
 
 _IDLE_S = 0.25
+_GIVE_UP_S = 1.0  # on finding out whether the last silence left a hole
 _HOLD_S = 0.01  # the most latency that joining small blocks may add
 
 
 class Receiver(Source):
     live = True
 
+    def __init__(self, name: str, timeline: Timeline) -> None:
+        super().__init__(name)
+        self._timeline = timeline
+
     @abstractmethod
     def read(self, wait_s: float) -> Iterable[Block]:
         """Return what arrives within about `wait_s`, in memory of its own, or raise Refused."""
 
     def blocks(self) -> Iterator[Block | None]:
-        batcher = Batcher()
-        yielded_s = time.monotonic()
+        holes, batcher = HoleCheck(self._timeline), Batcher()
+        heard_s = yielded_s = time.monotonic()
         while True:
-            ready: list[Block] = []
+            placed: list[Block] = []
             try:
                 for block in self.read(_HOLD_S if batcher else _IDLE_S):
-                    ready += batcher.add(block)
+                    heard_s = time.monotonic()
+                    placed += holes.add(block, heard_s)
             except Refused as refusal:
                 count_refusal(self.rejected, refusal)
             now_s = time.monotonic()
+            if now_s - heard_s > _GIVE_UP_S:
+                placed += holes.release()
+            ready = [joined for block in placed for joined in batcher.add(block)]
             if now_s - yielded_s >= _HOLD_S:
                 ready += batcher.flush()
             if ready or now_s - yielded_s >= _IDLE_S * 0.9:

@@ -44,7 +44,7 @@ def _commands(tuning: Tuning, gain_db: float | None) -> bytes:
 
 class RtlTcpReceiver(Receiver):
     def __init__(self, url: str, options: SourceOptions) -> None:
-        super().__init__("rtl_tcp")
+        super().__init__("rtl_tcp", Timeline())
         self._address = host_and_port(url, _DEFAULT_PORT)
         self._url = url
         # The rate is always set, as the server never says which one it was started with.
@@ -52,7 +52,6 @@ class RtlTcpReceiver(Receiver):
             float(round(options.rate_hz or _DEFAULT_RATE_HZ)), options.frequency_hz
         )
         self._commands = _commands(self._tuning, options.gain_db)
-        self._timeline = Timeline()
         self._socket: socket.socket | None = None
         self._greeted = self._tuned = self._failure_logged = False
         self._pending = b""  # part of the greeting, or an I without its Q

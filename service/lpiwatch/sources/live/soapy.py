@@ -26,7 +26,7 @@ class SoapyReceiver(Receiver):
     """`soapy://driver=NAME,KEY=VALUE`: SoapySDR's device arguments, and `antenna`."""
 
     def __init__(self, url: str, options: SourceOptions) -> None:
-        super().__init__("soapy")
+        super().__init__("soapy", Timeline())
         if options.rate_hz is None:
             raise BadInput(f"{url} needs --rate")
         try:
@@ -41,7 +41,6 @@ class SoapyReceiver(Receiver):
         pairs = url.removeprefix("soapy://").lstrip("?").replace("&", ",")
         self._arguments = dict(SoapySDR.KwargsFromString(pairs))
         self._antenna = self._arguments.pop("antenna", None)
-        self._timeline = Timeline()
         self._device: Any = None
         self._stream: Any = None
         self._retry_at_s = 0.0

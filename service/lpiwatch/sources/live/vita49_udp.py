@@ -45,13 +45,13 @@ def _listen(host: str, port: int) -> socket.socket:
 
 class Vita49Receiver(Receiver):
     def __init__(self, url: str, options: SourceOptions) -> None:
-        super().__init__("vita49")
+        super().__init__("vita49", Timeline())
         host, port = host_and_port(url, _DEFAULT_PORT)
         if not is_loopback(host) and not options.access.open:
             raise BadInput(
                 f"{url} would be open to the network, and UDP has no keys: give --open to allow it"
             )
-        self._stream = Vita49Stream(options, Timeline(), self.rejected)
+        self._stream = Vita49Stream(options, self._timeline, self.rejected)
         self._buffer = np.empty(_BATCH_BYTES + _MAX_DATAGRAM_BYTES, np.uint8)
         try:
             self._socket = _listen({"*": "0.0.0.0", "localhost": "127.0.0.1"}.get(host, host), port)
