@@ -36,6 +36,8 @@ spec:
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5
+            periodSeconds: 10
+            failureThreshold: 4 # longer than the service needs to replace its own HTTP stage
           readinessProbe:
             httpGet: { path: /readyz, port: http }
             periodSeconds: 5

@@ -6,27 +6,26 @@ from dataclasses import replace
 
 from lpiwatch.iq.block import Block
 from lpiwatch.sources.base import Source
+from lpiwatch.sources.wrappers import Wrapper
 
 _STEP_S = 0.02  # of wall time per block, so that a slow stream does not arrive in lumps
 _NAP_S = 0.25
 _LONGEST_GAP_S = 1.0  # nobody wants to sit through the hour in which a recorder was off
 
 
-class Paced(Source):
+class Paced(Wrapper):
     """Releases samples when the last of them is due, at `speed` times their own rate.
 
     A reader that falls behind gets what is overdue at once. None is yielded during long waits.
     """
 
     def __init__(self, source: Source, speed: float = 1.0) -> None:
-        super().__init__(source.name, source.sample_count)
-        self.rejected = source.rejected
-        self._source = source
+        super().__init__(source)
         self._speed = speed
 
     def blocks(self) -> Iterator[Block | None]:
         due_s, end = 0.0, None
-        for block in self._source.blocks():
+        for block in self.inner.blocks():
             if block is None:
                 yield None
                 continue
@@ -46,6 +45,3 @@ class Paced(Source):
                 if wait_s > 0:
                     time.sleep(wait_s)
                 yield replace(block, samples=samples, start=block.start + offset)
-
-    def close(self) -> None:
-        self._source.close()

@@ -27,6 +27,9 @@ def make_keys(folder: Path, clients: Iterable[str]) -> list[Path]:
     for name in names:
         if not _CLIENT_NAME.fullmatch(name):
             raise BadInput(f"a client's name takes letters, digits and _.- only, not {name!r}")
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        (folder / ".gitignore").write_text("*\n")  # keys are often made inside a checkout
     made = []
     service = folder / "service"
     if not (service / SERVICE_SECRET).exists():

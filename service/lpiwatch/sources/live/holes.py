@@ -20,15 +20,15 @@ class HoleCheck:
         self._timeline = timeline
         self._held: list[Block] = []
         self._lags_s: list[float] = []
-        self._last: tuple[int, int] | None = None  # end and segment
+        self._segment: int | None = None
         self._last_lag_s = 0.0
 
     def add(self, block: Block, now_s: float) -> list[Block]:
         """Return the blocks whose place is now known."""
         lag_s = now_s - block.end / block.clock.rate_hz
-        follows = self._timeline.follows_wall and self._last == (block.start, block.segment)
+        follows = self._timeline.follows_wall and block.segment == self._segment
         after_silence = lag_s - self._last_lag_s > _SILENCE_S
-        self._last, self._last_lag_s = (block.end, block.segment), lag_s
+        self._segment, self._last_lag_s = block.segment, lag_s
         if not follows or not (self._held or after_silence):
             return [*self.release(), block]
         self._held.append(block)
@@ -39,7 +39,7 @@ class HoleCheck:
         if least_lag_s < self._lags_s[0] - JITTER_S:
             return self.release()
         hole = self._timeline.count_hole(least_lag_s)
-        self._last = None
+        self._last_lag_s -= hole / block.clock.rate_hz
         return [replace(held, start=held.start + hole) for held in self.release()]
 
     def release(self) -> list[Block]:

@@ -36,13 +36,17 @@ def _is_count(value: Any) -> bool:
     return type(value) is int and 0 <= value < 1 << 63
 
 
+def is_time(value: Any) -> bool:
+    return type(value) is int and abs(value) < 1 << 63  # the years 1678 to 2261
+
+
 _FIELDS = {
     "stream": lambda value: type(value) is str,
     "index": _is_count,
     "rate_hz": lambda value: type(value) in (int, float) and is_rate(value),
     "datatype": lambda value: type(value) is str,
     "frequency_hz": lambda value: type(value) in (int, float) and is_frequency(value),
-    "time_ns": lambda value: type(value) is int and abs(value) < 1 << 63,
+    "time_ns": is_time,
     "segment": _is_count,
     "end": lambda value: type(value) is bool,
 }

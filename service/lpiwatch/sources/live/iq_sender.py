@@ -9,7 +9,7 @@ import zmq
 
 from lpiwatch.iq.block import Block
 from lpiwatch.iq.datatypes import datatype_of
-from lpiwatch.sources.live.iq_format import Header
+from lpiwatch.sources.live.iq_format import Header, is_time
 from lpiwatch.transport.access import Access
 from lpiwatch.transport.sockets import connect
 
@@ -55,13 +55,14 @@ class IqSender:
         for offset in range(0, max(1, len(block.samples)), step):
             samples = block.samples[offset : offset + step]
             index = block.start + offset
+            time_ns = block.clock.time_ns(index)
             header = Header(
                 self._stream,
                 index,
                 block.clock.rate_hz,
                 datatype,
                 block.frequency_hz,
-                block.clock.time_ns(index),
+                time_ns if is_time(time_ns) else None,
                 block.segment,
             )
             self._next = replace(header, index=index + len(samples), time_ns=None)

@@ -48,7 +48,7 @@ class Receiver(Source):
             if now_s - yielded_s >= _HOLD_S:
                 ready += batcher.flush()
             if ready or now_s - yielded_s >= _IDLE_S * 0.9:
-                yield from ready or [None]
+                yield from ready if ready else (None,)
                 yielded_s = now_s
 
 
