@@ -161,6 +161,20 @@ def test_a_hung_disk_holds_nobody_up(tmp_path, monkeypatch):
     kept.close()
 
 
+def test_the_pipeline_is_told_of_records_that_are_not_yet_written(
+    start_outputs, tmp_path, monkeypatch
+):
+    released = threading.Event()
+    append = Journal._append
+    monkeypatch.setattr(Journal, "_append", lambda *a: released.wait() and append(*a))
+    outputs = start_outputs(journal=tmp_path / "journal")
+    outputs.send("detection")
+    assert outputs.sink.saving()
+    released.set()
+    wait_until(lambda: not outputs.sink.saving())
+    assert len(list(read_journal(tmp_path / "journal"))) == 1
+
+
 def test_a_search_finds_what_a_plain_filter_does(tmp_path, monkeypatch):
     monkeypatch.setattr(archive, "_CHUNK_BYTES", 1500)
     monkeypatch.setattr(archive, "PAGE", 7)

@@ -48,6 +48,9 @@ class ServiceOutputs(Sink):
         failure = self._journal and self._journal.failure
         return [f"journal: {failure}"] if failure else []
 
+    def saving(self) -> bool:
+        return self._journal is not None and self._journal.waiting > 0
+
     def close(self) -> None:
         self.web.stop()  # it winds down while the others flush
         try:
