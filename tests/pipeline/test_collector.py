@@ -20,6 +20,7 @@ from lpiwatch.scan.survey import survey
 from support.pulse_trains import DWELL, PRI_S, RATE_HZ, radar_in_noise
 
 FLAT = np.zeros(256, np.float32)
+PLAIN = Measurement(PRI_S)
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +36,9 @@ class Bench:
             Stream(None, "r", "run", False, None, {}), self.events.append, **options
         )
 
-    def play(self, seconds, pris_s=(PRI_S,), segment=0, period_s=None):
+    def play(self, seconds, seen=(PLAIN,), segment=0, period_s=None):
         for _ in range(round(10 * seconds)):
-            found = [Detection(9.0, 1e-9, Measurement(pri_s), FLAT, 0.01) for pri_s in pris_s]
+            found = [Detection(9.0, 1e-9, each, FLAT, 0.01) for each in seen]
             result = DwellResult(9.0, 5.0, 1e-9, -30.0, 0.0, FLAT, found)
             outcome = Outcome(result, {}, [self._offer] * len(found), 0.0)
             place = Place(None, 0, "<i2", DWELL)
@@ -55,8 +56,8 @@ class Bench:
 
 def test_emitters_and_probes_stay_within_their_limits(offer):
     bench = Bench(offer)
-    for pris_s in np.split(1e-5 * 1.011 ** np.arange(0, 600), 10):
-        bench.play(0.1, pris_s.tolist())
+    for offset_hz in np.linspace(-80e3, 80e3, 10).tolist():
+        bench.play(0.1, [Measurement(1e-3 * 1.02**n, offset_hz=offset_hz) for n in range(30)])
     appeared = sum(message.change == "appeared" for message in bench.of(EmitterMessage))
     lost = sum(message.change == "lost" for message in bench.of(EmitterMessage))
     assert (
