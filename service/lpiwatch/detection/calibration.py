@@ -13,7 +13,7 @@ from lpiwatch.errors import BadInput
 SECONDS_PER_HOUR = 3600
 MAX_PROBABILITY = 0.5  # of a false alarm in one dwell
 MAX_FILE_BYTES = 1 << 20
-SAME_SIZE = 0.01
+SAME_RATE = 0.01
 
 
 class SizedTail(BaseModel):
@@ -49,10 +49,8 @@ class SiteCalibration(SizedTail):
     model_version: str
 
     def fits(self, samples: int, rate_hz: float) -> bool:
-        return all(
-            abs(ratio - 1) <= SAME_SIZE
-            for ratio in (samples / self.samples, rate_hz / self.rate_hz)
-        )
+        """A capture's last dwell has another length, but the site's interference is still in it."""
+        return abs(rate_hz / self.rate_hz - 1) <= SAME_RATE and samples < 2 * self.samples
 
     @classmethod
     def load(cls, path: Path, model_version: str) -> "SiteCalibration":

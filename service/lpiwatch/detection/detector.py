@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from lpiwatch.detection import features
 from lpiwatch.detection.calibration import Calibration, SiteCalibration, dwell_probability
+from lpiwatch.detection.dwell import DEFAULT_DWELL_S
 from lpiwatch.detection.pacf.front_end import Floats, Reduced, reduce
 from lpiwatch.detection.pacf.geometry import Geometry
 from lpiwatch.detection.pacf.views import Candidate, Views
@@ -32,6 +33,7 @@ class PacfDetector:
         false_alarms_per_hour: float = 1.0,
         models_dir: Path | None = None,
         calibration: Path | None = None,
+        dwell_s: float = DEFAULT_DWELL_S,
     ) -> None:
         path = model_path(MODEL_FILE, models_dir)
         self._model = Model(path, MODEL_KIND, features.SETTINGS)
@@ -41,14 +43,17 @@ class PacfDetector:
         except ValidationError as error:
             raise BadInput(f"{path}: the model has no usable calibration") from error
         self._site = calibration and SiteCalibration.load(calibration, self.version)
-        self._false_alarms_per_hour = false_alarms_per_hour
+        self._false_alarms_per_hour, self._dwell_s = false_alarms_per_hour, dwell_s
 
     def analyse(self, samples: Samples, rate_hz: float) -> DwellResult:
         count = len(samples)
         if count < MIN_DWELL_SAMPLES:
             raise BadInput(f"{count} samples are too few: a decision needs {MIN_DWELL_SAMPLES}")
         calibration = self._calibration_for(count, rate_hz)
-        allowed = dwell_probability(self._false_alarms_per_hour, count / rate_hz)
+        # A short capture is one decision, and gets the same odds as a whole dwell.
+        allowed = dwell_probability(
+            self._false_alarms_per_hour, max(count / rate_hz, self._dwell_s)
+        )
         threshold = calibration.threshold(allowed, count)
         dwell = reduce(samples, Geometry.of(count, rate_hz))
         if dwell is None:
@@ -82,8 +87,7 @@ class PacfDetector:
     def _calibration_for(self, samples: int, rate_hz: float) -> Calibration:
         if self._site is None:
             return self._calibration
-        # A capture's last dwell is shorter, and the site's interference is still in it.
-        if self._site.fits(max(samples, self._site.samples), rate_hz):
+        if self._site.fits(samples, rate_hz):
             return Calibration(tails=[self._site])
         _warn_once(
             f"the calibration is for dwells of {self._site.samples} samples at "

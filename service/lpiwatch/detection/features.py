@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lpiwatch.detection.pacf import geometry
+from lpiwatch.detection.pacf.carrier import carrier
 from lpiwatch.detection.pacf.fold import best_box, fold
 from lpiwatch.detection.pacf.front_end import Floats
-from lpiwatch.detection.pacf.series import Series
+from lpiwatch.detection.pacf.series import Series, highest
 from lpiwatch.detection.pacf.trains import best_train, regularity
 from lpiwatch.detection.pacf.views import GATES, Candidate, Views
 from lpiwatch.jit import kernel
@@ -22,13 +23,15 @@ LAST_MULTIPLES = np.array([1, 2, 3, 4, 5, 6, 8, 12, 20, 32, 64, 256])  # of each
 STEPS = len(LAST_MULTIPLES)
 SERIES, PER_SERIES = 8, 6
 STEP_FEATURES = SERIES * PER_SERIES + 2
-CONTEXT_FEATURES = 47
+LINE_FEATURES, MAX_LINES = 10, 2000
+CONTEXT_FEATURES = 54 + LINE_FEATURES
 CELLULAR_FRAME_S = 10e-3
+CARRIER_FROM_Z = 5.0  # a weaker fold is noise, and not worth another pass over the samples
 
 # Stored with a model, which is refused if they differ. Raise the revision with any change to
 # the views or to this file that alters a value.
 SETTINGS = {
-    "revision": 1,
+    "revision": 2,
     "last_multiples": LAST_MULTIPLES.tolist(),
     "step_features": STEP_FEATURES,
     "context_features": CONTEXT_FEATURES,
@@ -61,6 +64,7 @@ def features(views: Views, candidates: list[Candidate]) -> tuple[Floats, Floats]
         context[row] = [
             *_period_context(views, candidate),
             *_fold_context(views, candidate.period),
+            *_line_context(views, candidate.period),
             *of_train,
             *of_dwell,
         ]
@@ -79,7 +83,15 @@ def _period_context(views: Views, candidate: Candidate) -> list[float]:
         max((_commensurate(period, known) for known in views.removed), default=0.0),
         max((_commensurate(known, period) for known in views.removed), default=0.0),
         float(bool(views.removed)),
+        *_mirrored(views, period),
     ]
+
+
+def _mirrored(views: Views, period: float) -> list[float]:
+    """Return the complex PACF at the first two multiples past the window's middle."""
+    values, length = views.complex.clipped.values, views.geometry.fft_length
+    lags = length - (length // 2 // period + np.array([1, 2])) * period
+    return [float(values[int(lag) : int(lag) + 2].max()) / 2 if lag > 2 else 0.0 for lag in lags]
 
 
 def _commensurate(longer: float, shorter: float) -> float:
@@ -100,11 +112,18 @@ def _fold_context(views: Views, period: float) -> list[float]:
     second = best_box(rest, deviation)
     # A radar's pulse is steady; a data symbol fluctuates as noise does.
     mean, square = _gated_moments(views.cells, period_cells, box.start, box.width)
+    cell, carried = views.geometry.cell, (0.0, 0.0)
+    excess = (on - off) / (envelope.mean + 1e-12)
+    if box.z > CARRIER_FROM_Z:
+        starts = np.arange(box.start * cell, views.geometry.samples, period)
+        carried = carrier(views.dwell, views.turn, starts, box.width * cell, excess)
     return [
+        carried[0] / 3,
+        carried[1],
         box.z / 4,
         math.log(box.width / len(profile)) / 2,
         box.width / 4,
-        (on - off) / (envelope.mean + 1e-12) * 10,
+        excess * 10,
         second.z / 4,
         math.log(second.width / box.width),
         float(rest.std()) / deviation - 1,
@@ -113,10 +132,47 @@ def _fold_context(views: Views, period: float) -> list[float]:
     ]
 
 
+def _line_context(views: Views, period: float) -> list[float]:
+    """Describe the spectral lines on this period's grid.
+
+    A radar fills its grid with lines of like power. Spurs leave it nearly empty, a distorted tone
+    or a preamble has one or two lines far above the rest, and data puts a hump beneath them.
+    """
+    spectral, length = views.complex, views.geometry.fft_length
+    bins = spectral.line_bins
+    if len(bins) > MAX_LINES:
+        bins = np.sort(bins[np.argpartition(-views.dwell.spectrum[bins], MAX_LINES)[:MAX_LINES]])
+    places = ((bins + length // 2) % length) * (period / length)  # in steps of the grid
+    phasors = np.exp(2j * np.pi * places)
+    tolerance = np.clip(2 * np.pi * 1.2 * period / length, 0.2, 1.0)
+    on_grid = np.abs(np.angle(phasors * phasors.sum().conjugate())) < tolerance
+    if np.count_nonzero(on_grid) < 2:
+        return [0.0] * LINE_FEATURES
+    power, floors = views.dwell.spectrum[bins], spectral.floor_at(bins[on_grid])
+    falling = np.sort(power[on_grid])[::-1]
+    total, gaps = float(falling.sum()), np.diff(np.sort(places[on_grid]))
+    return [
+        len(falling) / 3,
+        len(falling) / len(bins),
+        total / float(power.sum()),
+        math.log(total / (length * spectral.noise_power)) / 2,
+        *(-math.log(float(falling[top:].sum()) / total + 1e-4) for top in (1, 2, 4)),
+        float(np.mean(np.abs(gaps - 1) < 0.4)),
+        float(np.median(gaps)),
+        math.log(float(floors @ power[on_grid]) / total / spectral.noise_power),
+    ]
+
+
 def _train_context(views: Views, period: float) -> tuple[list[float], Series]:
     train = best_train(views.scales, period)
     shares, scale = regularity(views.scales, period)
+    hop = train.scale.hop
+    starts = train.first * hop + np.arange(train.count) * period
+    excess = (1 + train.mean_z * train.scale.roughness * 0.25 / math.sqrt(2 * hop)) ** 4 - 1
+    carried = carrier(views.dwell, views.turn, starts, 2 * hop, excess)
     values = [
+        carried[0] / 3,
+        carried[1],
         train.score / 20,
         train.count / 4,
         train.hits / max(train.count, 1),
@@ -143,6 +199,7 @@ def _dwell_context(views: Views) -> list[float]:
         spectral.line_power / shape.fft_length * 300,
         math.log(float(spectral.floors.mean()) / spectral.noise_power) * 3,
         math.log(float(spectral.floors.max()) / spectral.noise_power),
+        float(views.dwell.spectrum.max()) / shape.fft_length * 10,
         math.log(views.envelope.redness),
         *(math.log(views.scales[n].roughness + 0.05) for n in (0, len(views.scales) // 2, -1)),
     ]
@@ -178,7 +235,7 @@ def _pool(values: Floats, spacing: float, last_multiples: NDArray[np.int64]) -> 
             total = np.float32(0)
             for n in range(len(gap)):
                 total += gap[n]
-                top_between = gap[n] if gap[n] > top_between else top_between
+            top_between = highest(gap, top_between)
             rest, between, count, multiple = (
                 rest + total,
                 between + len(gap),

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+from lpiwatch.detection.dwell import DEFAULT_DWELL_S
 from lpiwatch.detection.results import Detector
 
 
@@ -12,6 +13,7 @@ def load_detector(
     false_alarms_per_hour: float = 1.0,
     models_dir: Path | None = None,
     calibration: Path | None = None,
+    dwell_s: float = DEFAULT_DWELL_S,
     window_s: float = 100e-6,
 ) -> Detector:
     """Load a detector and check its model. `window_s` is the paper detector's window."""
@@ -23,4 +25,4 @@ def load_detector(
         )
     from lpiwatch.detection.detector import PacfDetector
 
-    return PacfDetector(false_alarms_per_hour, models_dir, calibration)
+    return PacfDetector(false_alarms_per_hour, models_dir, calibration, dwell_s)

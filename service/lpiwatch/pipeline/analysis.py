@@ -79,6 +79,7 @@ class Analysis:
             false_alarms_per_hour=settings.false_alarms_per_hour,
             models_dir=settings.models,
             calibration=settings.calibration,
+            dwell_s=settings.dwell,
             window_s=settings.window,
         )
         self._classifier = load_classifier(settings.scan_model, settings.models)

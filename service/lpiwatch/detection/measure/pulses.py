@@ -12,6 +12,7 @@ from lpiwatch.detection.pacf.trains import MAX_STEPS, best_train, regularity
 from lpiwatch.detection.pacf.views import Views
 
 MIN_Z = 8.0  # of a folded pulse, for its edges to mean something
+REFINE_FROM_Z, REFINEMENTS = 11.0, 3  # each half of the dwell must show the pulse
 BURST_SCORE = 25.0  # of a run of pulses, for its two ends to be trusted
 MAX_PULSES_PER_FRAME = 8
 MIN_SHARE = 0.25  # of the first pulse's power; a weaker one belongs to another signal
@@ -49,17 +50,21 @@ def steady_frame(views: Views, period_samples: float) -> Frame | None:
     box = best_box(fold(centred, period), deviation)
     if box.z < MIN_Z:
         return None
-    if box.z**2 > 6 * math.sqrt(2 * period):  # below this, noise would steer the search
-        period = _sharpest_period(centred, period, box.width)
-        box = best_box(fold(centred, period), deviation)
+    for _ in range(REFINEMENTS if box.z >= REFINE_FROM_Z else 0):
+        if not (drift := _drift(centred, period, box)):
+            break
+        trial = best_box(fold(centred, period + drift), deviation)
+        if trial.z < 0.97 * box.z:
+            break
+        period, box = period + drift, trial
 
     # Clip only above this signal's own pulses: their edges stay true, and stronger ones stay out.
     cells = views.cells[first:end]
     starts = _starts(box, period, len(cells))
     if not len(starts):
         return None
-    own = float(np.median(cells[Pulse(starts, box.width, 0).cells(most=16)]))
-    cells = np.minimum(cells, np.float32(max(views.envelope.ceiling, 4 * own)))
+    own = float(np.quantile(cells[Pulse(starts, box.width, 0).cells(most=8)].max(axis=1), 0.6))
+    cells = np.minimum(cells, np.float32(max(views.envelope.ceiling, 2 * own)))
     profile = fold(cells, period)
     boxes, off_power = _boxes(profile, deviation)
     pulses = [
@@ -85,6 +90,13 @@ def jittered_frame(views: Views, period_samples: float) -> Frame | None:
     )
     if not len(around.starts):
         return None
+    # The scale that found them may be too coarse to align them, so move each onto its own peak.
+    rows = cells[around.cells()]
+    width = max(1, best_box(rows[0], 1.0).width, best_box(rows[len(rows) // 2], 1.0).width)
+    sums = np.pad(rows.cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
+    peaks = np.argmax(sums[:, width:] - sums[:, :-width], axis=1) + width // 2
+    starts = np.clip(around.starts + peaks - reach, 0, len(cells) - 2 * reach)
+    around = Pulse(starts, 2 * reach, 0)
     profile = cells[around.cells(most=MAX_ROWS)].mean(axis=0)
     box = best_box(profile, 1.0)
     off_power = float(np.roll(profile, -box.start)[box.width :].mean())
@@ -105,22 +117,19 @@ def _span(views: Views, period_samples: float) -> tuple[int, int]:
     return max(0, int(first / cell)), int((first + train.count * period_samples) / cell) + 1
 
 
-def _sharpest_period(centred: Floats, period: float, width: int) -> float:
-    """Climb to the period whose fold has the most energy, to a quarter of a cell over all rows."""
-
-    def energy(trial: float) -> float:
-        profile = fold(centred, trial)
-        return float(profile @ profile) / len(profile)
-
+def _drift(centred: Floats, period: float, box: Box) -> float:
+    """Return the error of a period, from how far its pulse moves between the dwell's halves."""
     rows = len(centred) / period
-    drift, best = max(1.0, min(width, period - width) / 2), energy(period)
-    for _ in range(24):
-        higher, trial = max((energy(t), t) for t in (period - drift / rows, period + drift / rows))
-        if higher > best:
-            best, period = higher, trial
-        elif (drift := drift / 3) < 0.25:
-            break
-    return period
+    middle = int(int(rows / 2) * period + 0.5)
+    if not middle:
+        return 0.0
+    reach = int(min(box.width + 2, period / 2))
+    around = Box(0, box.start - reach, box.width + 2 * reach)
+    shifts = []
+    for half in (centred[:middle], centred[middle:]):
+        sums = np.concatenate([[0], around.of(fold(half, period)).cumsum(dtype=float)])
+        shifts.append(int(np.argmax(sums[box.width :] - sums[: -box.width])))
+    return (shifts[1] - shifts[0]) / (rows / 2)
 
 
 def _starts(box: Box, period: float, length: int) -> NDArray[np.int64]:

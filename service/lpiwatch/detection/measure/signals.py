@@ -1,12 +1,19 @@
 """From a detected period to the signals that have it: one, or several in separate bands."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from lpiwatch.detection.identity import in_separate_bands
-from lpiwatch.detection.measure.bands import Band, coherent_bands, gated_bands, union
+from lpiwatch.detection.measure.bands import (
+    Band,
+    are_two_signals,
+    coherent_bands,
+    gated_bands,
+    union,
+)
 from lpiwatch.detection.measure.pulses import (
     EDGE_CELLS,
     Frame,
@@ -14,12 +21,14 @@ from lpiwatch.detection.measure.pulses import (
     jittered_frame,
     steady_frame,
 )
+from lpiwatch.detection.pacf.trains import is_jittered
 from lpiwatch.detection.pacf.views import Blanking, Candidate, Views
 from lpiwatch.detection.results import Measurement
 from lpiwatch.iq.samples import Samples
 
 CONTINUOUS_Z = 16.0  # a half-duty train of this power would have shown twice over
 VISIBLE_Z = 2.0  # single pulses this clear disturb the search for others
+SHARP = 16.0  # product of bandwidth and pulse width
 SAME_WIDTH = 1.6  # the ratio within which the pulses of one frame lie
 
 
@@ -31,38 +40,53 @@ class Measured(NamedTuple):
 
 
 def measure(samples: Samples, views: Views, candidate: Candidate) -> Measured:
-    period, shape = candidate.period, views.geometry
-    jittered = candidate.origin == "jitter"
-    frame = jittered_frame(views, period) if jittered else steady_frame(views, period)
+    frame, jittered = _frame(views, candidate)
+    period = candidate.period
+    if frame is not None and candidate.origin not in ("complex", "lines"):
+        period = frame.period * views.geometry.cell
     coherent = not jittered and views.complex.repeats(period)
-    if frame is not None and not coherent:
-        period = frame.period * shape.cell
-        coherent = not jittered and views.complex.repeats(period)
     bands = coherent_bands(views, period) if coherent else []
-    common = {"pri_s": period / shape.rate_hz, "jittered": jittered, "coherent": coherent}
+    if len(bands) > 2 or (len(bands) == 2 and not are_two_signals(samples, views, period, *bands)):
+        bands = [union(bands)]  # the hops of one frequency code
+    describe = partial(Measurement, jittered=jittered, coherent=coherent)
 
-    if frame is not None and _mean_power(frame) >= 0.5 * sum(band.power for band in bands):
-        groups = _by_signal(samples, views, frame)
-        if len(groups) == 1 and len(bands) == 2 and len(groups[0][0]) == 1:
-            groups = [(groups[0][0], band) for band in bands]  # their pulses overlap in time
-        elif len(groups) == 1 and groups[0][1] is None and bands:
-            groups = [(groups[0][0], union(bands))]
+    if frame is None or _mean_power(frame) < 0.5 * sum(band.power for band in bands):
         signals = [
-            Measurement(**common, **_timing(views, frame, pulses), **_place(views, band))
-            for pulses, band in groups
+            describe(
+                pri_s=period / views.geometry.rate_hz,
+                **_continuous(views, period, band),
+                **_place(views, band),
+            )
+            for band in bands or [None]
         ]
-        blanking = _blanking(views, frame, [pulse for pulses, _ in groups for pulse in pulses])
-        return Measured(signals, period, coherent, blanking)
+        return Measured(signals, period, coherent, None)
 
-    # More than two bands are the hops of one frequency code.
-    separate: list[Band | None] = (
-        [*bands] if 0 < len(bands) <= 2 else [union(bands) if bands else None]
-    )
+    groups = _by_signal(samples, views, frame)
+    if len(groups) == 1 and len(bands) == 2 and len(groups[0][0]) == 1:
+        groups = [(groups[0][0], band) for band in bands]  # their pulses overlap in time
+    elif len(groups) == 1 and groups[0][1] is None and bands:
+        groups = [(groups[0][0], union(bands))]
+    # A wide band gives the complex PACF sharp peaks; otherwise the pulses' edges are sharper.
+    sharp = bool(bands) and bands[0].width * frame.pulses[0].width * views.geometry.cell > SHARP
+    pri_s = (period if sharp else frame.period * views.geometry.cell) / views.geometry.rate_hz
     signals = [
-        Measurement(**common, **_continuous(views, period, band), **_place(views, band))
-        for band in separate
+        describe(pri_s=pri_s, **_timing(views, frame, pulses), **_place(views, band))
+        for pulses, band in groups
     ]
-    return Measured(signals, period, coherent, None)
+    blanking = _blanking(views, frame, [pulse for pulses, _ in groups for pulse in pulses])
+    return Measured(signals, period, coherent, blanking)
+
+
+def _frame(views: Views, candidate: Candidate) -> tuple[Frame | None, bool]:
+    """Return the pulses, and whether they are jittered: if so, a fold only smears them."""
+    if candidate.origin == "jitter":
+        return jittered_frame(views, candidate.period), True
+    steady = steady_frame(views, candidate.period)
+    if is_jittered(views.scales, candidate.period):
+        aligned = jittered_frame(views, candidate.period)
+        if aligned and (not steady or aligned.pulses[0].power > 2 * steady.pulses[0].power):
+            return aligned, True
+    return steady, False
 
 
 def _mean_power(frame: Frame) -> float:

@@ -35,7 +35,11 @@ class ComplexView:
         self._erased: list[float] = []
         self._transform()
         self.original = replace(self.clipped, values=self.clipped.values.copy())  # never erased
-        self.line_count, self.line_power = len(self._lines), float(self._white[self._lines].sum())
+        self.line_count = len(self.line_bins)
+        self.line_power = float(self._white[self.line_bins].sum())
+
+    def floor_at(self, bins: NDArray[np.int64]) -> Floats:
+        return self.floors[self.edges.searchsorted(bins, "right") - 1]
 
     def repeats(self, period: float) -> bool:
         """Return whether a signal repeats in phase at this period."""
@@ -65,17 +69,17 @@ class ComplexView:
 
     def _transform(self) -> None:
         plan = real_plan(self._length, measure=False)
-        self._lines = _clip(self._white, self._ceiling, plan.input_array)
+        self.line_bins = _clip(self._white, self._ceiling, plan.input_array)
         energy = float(plan.input_array @ plan.input_array)
         power = self._lag_power()
         # The median, as a strong signal's peaks hold much of the energy.
         level = np.median(power[:: max(1, len(power) // LEVEL_SAMPLES)]) / math.log(2)
         self.clipped = self._series(power, float(np.clip(level, 0.1 * energy, energy)) + 1e-9)
         self.lines = None
-        if len(self._lines) >= MIN_LINES:
+        if len(self.line_bins) >= MIN_LINES:
             plan.input_array[:] = 0
-            plan.input_array[self._lines] = 1
-            self.lines = self._series(self._lag_power(), len(self._lines))
+            plan.input_array[self.line_bins] = 1
+            self.lines = self._series(self._lag_power(), len(self.line_bins))
 
     def _lag_power(self) -> Floats:
         plan = real_plan(self._length, measure=False)

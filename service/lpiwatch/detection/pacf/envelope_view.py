@@ -47,14 +47,17 @@ class EnvelopeView:
         self.redness = float(floors[0] / np.median(floors))
         self.harmonics = Series(excess, 2.0 * length * geometry.cell, power=True, harmonics=True)
         self._used_samples = USED_LAGS * geometry.samples
-        self.pacfs = [self._pacf(width) for width in WIDTHS]
+
+    @functools.cached_property
+    def pacfs(self) -> list[Series]:
+        return [self._pacf(width) for width in WIDTHS]
 
     def remove(self, periods: list[float]) -> None:
         """Take out the harmonics of detected signals."""
         for period in periods:
             spacing = self.harmonics.spacing(period)
             erase(self.harmonics.values, spacing, spacing)
-        self.pacfs = [self._pacf(width) for width in WIDTHS]
+        self.__dict__.pop("pacfs", None)
 
     def _pacf(self, width: int) -> Series:
         """Return the PACF of the envelope as if summed over `width` pairs of cells."""

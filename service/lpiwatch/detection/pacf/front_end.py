@@ -25,6 +25,7 @@ class Reduced:
     """Powers are per sample, without DC, in units of about the dwell's mean power."""
 
     geometry: Geometry
+    flat: Samples  # I and Q interleaved, as they came
     spectrum: Floats  # (fft_length,) in FFT order; its mean is the mean power
     envelope: Floats  # (samples // cell,)
     dc: complex  # in the samples' own units
@@ -61,7 +62,7 @@ def reduce(samples: Samples, geometry: Geometry) -> Reduced | None:
         add_power(transform, weight, spectrum)
     full_scale_power = (LEVELS[samples.dtype][1] * scale) ** 2
     return Reduced(
-        geometry, spectrum, envelope, complex(dc_i, dc_q), scale, full_scale_power, clipped
+        geometry, flat, spectrum, envelope, complex(dc_i, dc_q), scale, full_scale_power, clipped
     )
 
 
@@ -93,6 +94,11 @@ def _survey(flat: Samples, stride: int, low: float, high: float) -> tuple[float,
 
 
 @kernel
+def bounded(amplitude: np.float32) -> np.float32:
+    return min(max(amplitude, -MAX_AMPLITUDE), MAX_AMPLITUDE)
+
+
+@kernel
 def _load(
     flat: Samples, levels: Floats, cell: int, ramp: Floats, window: Floats, envelope: Floats
 ) -> None:
@@ -105,10 +111,8 @@ def _load(
         source = flat[2 * cell * first_cell : 2 * cell * (first_cell + chunk_cells)]
         target = window[2 * cell * first_cell :]
         for n in range(len(source) // 2):
-            i = (np.float32(source[2 * n]) - dc_i) * scale
-            q = (np.float32(source[2 * n + 1]) - dc_q) * scale
-            i = min(max(i, -MAX_AMPLITUDE), MAX_AMPLITUDE)
-            q = min(max(q, -MAX_AMPLITUDE), MAX_AMPLITUDE)
+            i = bounded((np.float32(source[2 * n]) - dc_i) * scale)
+            q = bounded((np.float32(source[2 * n + 1]) - dc_q) * scale)
             target[2 * n], target[2 * n + 1] = i, q
             power[n] = i * i + q * q
         cells = envelope[first_cell:]

@@ -18,9 +18,11 @@ KNEE = np.float32(12)  # values above it are compressed, so that one peak cannot
 TRIALS_PER_BLOCK = 256
 PEAKS_TRIED = 48
 MIN_SPACING = 2.5  # bins; closer peaks cannot be told from a plateau
-FRACTION_SHARE = 0.4  # of a comb's height, that the peaks between its teeth need to join it
+FRACTION_SHARE = 0.3  # of a comb's height, that the peaks between its teeth need to join it
 SAMPLED_TEETH = 48
-MAX_TEETH = 256
+MAX_TEETH = 4096
+ERASED_TOGETHER = 32
+MAX_MULTIPLE = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,16 +48,21 @@ class Series:
         """
         low, high = sorted(self.spacing(period) for period in periods)
         trials = self._trials(max(low, MIN_SPACING), high, teeth)
-        best = np.argsort(-trials[:, 2])[:PEAKS_TRIED]
+        waiting = trials[np.argsort(trials[:, 2])[-PEAKS_TRIED:]].tolist()
         left = self.values
-        for spacing, count, evidence in trials[best]:
-            if evidence < gate or most == 0:
+        for _ in range(PEAKS_TRIED):
+            if not waiting or waiting[-1][2] < gate or most == 0:
                 return
-            if left is not self.values:  # it may owe its height to a comb yielded before
+            spacing, count, evidence = trial = waiting.pop()
+            if left is not self.values:  # it may owe its height to a comb found before
                 evidence = self._evidence(tooth_sum(left, spacing, int(count)), count)
                 if evidence < gate:
                     continue
-            spacing = fundamental(left, spacing, int(count), not self.harmonics)
+            multiple = 1 if self.harmonics else _dominant_multiple(left, spacing)
+            if multiple > 1:
+                waiting.append(trial)  # its other teeth may be a signal of their own
+            count = max(1, int(count) // multiple)
+            spacing = fundamental(left, spacing * multiple, count, not self.harmonics)
             if low <= spacing <= high:
                 most -= 1
                 yield self.period(spacing), float(evidence)
@@ -93,6 +100,27 @@ def standardise(raw: Floats, scale: float, offset: float) -> None:
 
 
 @kernel
+def highest(values: Floats, floor: np.float32) -> np.float32:
+    """Return the highest of `values` and `floor`. A maximum vectorises only on integers."""
+    bits, top = values.view(np.int32), _ordered(np.float32(floor).view(np.int32))
+    for n in range(len(bits)):
+        top = max(top, _ordered(bits[n]))
+    return np.int32(_ordered(top)).view(np.float32)
+
+
+@kernel
+def _ordered(bits: np.int32) -> np.int32:
+    """Map a float's bits to an integer of the same rank, or back."""
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+@kernel
+def _expanded(value: float) -> float:
+    """Undo the compression above the knee."""
+    return value if value <= KNEE else KNEE * (value / KNEE) ** 4
+
+
+@kernel
 def _best_combs(values: Floats, count: int, first: int, end: int) -> NDArray[np.float64]:
     """Try every comb of `count` teeth whose last tooth is a bin from `first` to `end`."""
     best = np.empty(((end - first + TRIALS_PER_BLOCK - 1) // TRIALS_PER_BLOCK, 3))
@@ -110,10 +138,9 @@ def _best_combs(values: Floats, count: int, first: int, end: int) -> NDArray[np.
             origin, step = np.uint32(exact % 1 * 65536), np.uint32(65536 * tooth // count)
             for n in range(trials):
                 sums[n] += near[np.uint32(origin + np.uint32(n) * step) >> np.uint32(16)]
-        top = 0
-        for n in range(trials):
-            if sums[n] > sums[top]:
-                top = n
+        peak, top = highest(sums[:trials], np.float32(0)), 0
+        while peak > 0 and sums[top] != peak:
+            top += 1
         best[block, 0], best[block, 1], best[block, 2] = (start + top) / count, count, sums[top]
     return best
 
@@ -146,6 +173,22 @@ def sharpen(values: Floats, spacing: float, count: int, most: int) -> float:
 
 
 @kernel
+def _dominant_multiple(values: Floats, spacing: float) -> int:
+    """Return n if every n-th tooth dwarfs the others, which are then its wrapped echoes."""
+    heights = np.empty(min(2 * MAX_MULTIPLE, int((len(values) - 2) / spacing)))
+    for n in range(len(heights)):
+        at = int((n + 1) * spacing)
+        heights[n] = _expanded(max(values[at], values[at + 1]))
+    for multiple in range(min(MAX_MULTIPLE, len(heights)), 1, -1):
+        others = 0.0
+        for n in range(len(heights)):
+            others = max(others, heights[n] if (n + 1) % multiple else 0.0)
+        if heights[multiple - 1] > max(3 * others, 4 * KNEE):
+            return multiple
+    return 1
+
+
+@kernel
 def fundamental(values: Floats, spacing: float, count: int, extend: bool) -> float:
     """Divide a comb's spacing for as long as the teeth in between stand out too.
 
@@ -153,17 +196,22 @@ def fundamental(values: Floats, spacing: float, count: int, extend: bool) -> flo
     """
     spacing = sharpen(values, spacing, count, count)
     span = min(spacing * count, len(values) - 2.0)
-    needed = max(FRACTION_SHARE * tooth_sum(values, spacing, count) / count, 0.5)
+    mean, first = tooth_sum(values, spacing, count) / count, tooth_sum(values, spacing, 1)
+    height = max(_expanded(mean), 0.7 * _expanded(first) if first > KNEE else 0.0)
+    needed = max(FRACTION_SHARE * height, 0.5)
     divisor = 2
     while spacing / divisor >= MIN_SPACING and divisor < 2000:
-        finer, teeth = spacing / divisor, int(span / spacing * divisor + 0.01)
+        finer = spacing / divisor
+        # In the far half of a circular PACF, mirrored peaks are as tall as true ones.
+        teeth = max(1, int(min(span, len(values) / 2) / finer + 0.01))
         contrast, seen = 0.0, 0
         for n in range(min(teeth, SAMPLED_TEETH)):
             tooth = 1 + (n if teeth <= SAMPLED_TEETH else int(n * GOLDEN % 1 * teeth))
             if tooth % divisor:
                 # Against a point between teeth, so that one broad peak does not pass for many.
                 beside = tooth - 0.25 - 0.5 * (n * GOLDEN * 7 % 1)
-                contrast += values[int(tooth * finer + 0.5)] - values[int(beside * finer + 0.5)]
+                contrast += min(_expanded(values[int(tooth * finer + 0.5)]), 1.5 * height + 3)
+                contrast -= min(_expanded(values[int(beside * finer + 0.5)]), 1.5 * height + 3)
                 seen += 1
                 if seen % 6 == 0 and contrast < needed * seen / 4:
                     break
@@ -177,14 +225,24 @@ def fundamental(values: Floats, spacing: float, count: int, extend: bool) -> flo
 
 @kernel
 def erase(values: Floats, first: float, spacing: float) -> None:
-    """Zero the peak at `first`, and those at every `spacing` after it."""
-    reach = max(1, int(spacing / 3))
-    for tooth in range(int((len(values) - 1 - first) / spacing) + 1):
-        centre = int(first + tooth * spacing + 0.5)
-        values[centre] = 0
-        for direction in (-1, 1):
-            for distance in range(1, reach + 1):
-                at = centre + direction * distance
-                if not 0 <= at < len(values) or (distance > 2 and values[at] < 1):
-                    break
-                values[at] = 0
+    """Zero the peak at `first` and those at every `spacing` after it, wherever the comb stands."""
+    reach, teeth = max(1, int(spacing / 3)), int((len(values) - 1 - first) / spacing) + 1
+    begun = False
+    for group in range(0, teeth, ERASED_TOGETHER):
+        end, height = min(teeth, group + ERASED_TOGETHER), 0.0
+        for tooth in range(group, end):
+            height += min(values[int(first + tooth * spacing + 0.5)], 4.0)
+        if teeth > ERASED_TOGETHER and height < 0.6 * (end - group):
+            if begun:
+                return  # a short, fine comb must not take distant peaks with it
+            continue
+        begun = True
+        for tooth in range(group, end):
+            centre = int(first + tooth * spacing + 0.5)
+            values[centre] = 0
+            for direction in (-1, 1):
+                for distance in range(1, reach + 1):
+                    at = centre + direction * distance
+                    if not 0 <= at < len(values) or (distance > 2 and values[at] < 1):
+                        break
+                    values[at] = 0

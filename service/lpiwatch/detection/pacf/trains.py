@@ -48,9 +48,10 @@ def steady_trains(scales: list[Scale], geometry: Geometry) -> Iterator[tuple[flo
     for scale in scales:
         low = max(MIN_SPACING_HOPS, geometry.min_period / scale.hop)
         high = min(geometry.max_frame / scale.hop, len(scale.pacf.values) - 4)
-        for lag in _peaks(scale.pacf.values, math.ceil(low), int(high)):
-            spacing = fundamental(scale.pacf.values, float(lag), 1, False)
-            spacing, score = _fit(scale.z, scale.pulses, spacing)
+        lags = _peaks(scale.pacf.values, math.ceil(low), int(high))
+        seeds = (fundamental(scale.pacf.values, float(lag), 1, False) for lag in lags)
+        for seed in dict.fromkeys(seeds):
+            spacing, score = _fit(scale.z, scale.pulses, seed)
             if low <= spacing <= high:
                 yield spacing * scale.hop, score - math.log(len(scale.z) * high)
 
@@ -84,6 +85,12 @@ def regularity(scales: list[Scale], period: float) -> tuple[list[float], Scale]:
             if merit > best:
                 best, shares, chosen = merit, [n / len(error) for n in near], scale
     return shares, chosen
+
+
+def is_jittered(scales: list[Scale], period: float) -> bool:
+    """Return whether clear pulses follow each other at about `period`, but seldom at exactly it."""
+    (exact, *_, similar), scale = regularity(scales, period)
+    return len(scale.clear) >= MIN_JITTERED_PULSES and similar >= 0.6 and exact < 0.5 * similar
 
 
 @kernel

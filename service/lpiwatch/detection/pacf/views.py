@@ -1,11 +1,13 @@
 """All views of one dwell, the periods that they suggest, and the removal of what was found."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lpiwatch.detection.pacf.carrier import mean_turn
 from lpiwatch.detection.pacf.complex_view import ComplexView
 from lpiwatch.detection.pacf.envelope_view import EnvelopeView
 from lpiwatch.detection.pacf.front_end import Reduced
@@ -51,6 +53,10 @@ class Views:
         self.cells = dwell.envelope
         self.removed: list[float] = []  # periods
         self._look_at_envelope()
+
+    @cached_property
+    def turn(self) -> complex:
+        return mean_turn(self.dwell)
 
     def candidates(self) -> list[Candidate]:
         geometry = self.geometry

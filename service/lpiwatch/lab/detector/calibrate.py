@@ -35,6 +35,11 @@ def calibrate(path: Path, trials: Trials, *, quick: bool) -> Calibration:
         scores = trials.run(label, _best_score, dwells, path, rate_hz, samples)
         tails.append(SizedTail(rate_hz=rate_hz, samples=samples, tail=Tail.fit(scores)))
     _model.cache_clear()
+    # Scores are log odds, so their tails fall alike, and the costly sizes can borrow the slope.
+    counts = [sized.tail.tail_count for sized in tails]
+    scale = round(float(np.average([sized.tail.scale for sized in tails], weights=counts)), 4)
+    for sized in tails:
+        sized.tail.scale = scale
     return Calibration(tails=tails)
 
 

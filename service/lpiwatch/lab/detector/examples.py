@@ -1,5 +1,6 @@
 """Training examples: the candidates that the real search meets in random dwells, with the truth."""
 
+from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from lpiwatch.detection.features import features
 from lpiwatch.detection.pacf.front_end import Floats, reduce
 from lpiwatch.detection.pacf.views import GATES, Candidate, Views
 from lpiwatch.detection.search import search
+from lpiwatch.lab.detector.lookalikes import draw_extreme, draw_faint, draw_lookalike
 from lpiwatch.lab.detector.scenarios import Scenario, draw_scenario
 from lpiwatch.lab.trials import Trials
 from lpiwatch.sim.radar import Radar
@@ -20,26 +22,42 @@ CLEAR_EVIDENCE = 15.0  # above its gate: a trained network would accept it, and 
 WEIGHTS = {"radar": 1.0, "beside a radar": 2.0, "no radar": 6.0}
 
 
+DRAWS: dict[str, Callable[[np.random.Generator], Scenario]] = {
+    "dwells": draw_scenario,
+    "lookalikes": draw_lookalike,
+    "faint": draw_faint,
+    "extremes": draw_extreme,
+}
+# What a missed radar costs. Those of the random dwells include many that nothing could find.
+MISS_COSTS = {"dwells": 1.0, "lookalikes": 4.0, "faint": 6.0, "extremes": 8.0}
 COLUMNS = ("steps", "context", "labels", "weights")
 
 
-def training_set(trials: Trials, shards: int, dwells: int, folder: Path) -> dict[str, np.ndarray]:
-    """Simulate shards of `dwells` dwells. Those that an interrupted run left in `folder` are kept."""
-    paths = [folder / f"seed{trials.seed}-{dwells}-{shard}.npz" for shard in range(shards)]
+def training_set(
+    trials: Trials, shards: dict[str, int], dwells: int, folder: Path
+) -> dict[str, np.ndarray]:
+    """Simulate so many shards of each of DRAWS. Those that `folder` holds already are kept."""
     folder.mkdir(parents=True, exist_ok=True)
-    for shard, path in enumerate(paths):
-        if not path.exists():
-            rounds = chain.from_iterable(trials.run(f"dwells, part {shard + 1}", _trial, dwells))
-            steps, *rest = (np.concatenate(column) for column in zip(*rounds, strict=True))
-            unfinished = path.with_suffix(".part.npz")
-            np.savez(unfinished, steps.astype(np.float16), *rest)
-            unfinished.replace(path)
-    stored = [list(np.load(path).values()) for path in paths]
+    stored = []
+    for kind, count in shards.items():
+        for shard in range(count):
+            path = folder / f"{kind}-seed{trials.seed}-{dwells}-{shard}.npz"
+            if not path.exists():
+                rounds = trials.run(f"{kind}, part {shard + 1}", _trial, dwells, kind)
+                steps, *rest = map(np.concatenate, zip(*chain.from_iterable(rounds), strict=True))
+                unfinished = path.with_suffix(".part.npz")
+                np.savez(unfinished, steps.astype(np.float16), *rest)
+                unfinished.replace(path)
+            with np.load(path) as columns:
+                steps, context, labels, weights = columns.values()
+            stored.append(
+                [steps, context, labels, weights * np.float32(MISS_COSTS[kind]) ** labels]
+            )
     return {name: np.concatenate([s[n] for s in stored]) for n, name in enumerate(COLUMNS)}
 
 
-def _trial(rng: np.random.Generator) -> list[tuple[Floats, ...]]:
-    return examples(draw_scenario(rng))
+def _trial(rng: np.random.Generator, kind: str) -> list[tuple[Floats, ...]]:
+    return examples(DRAWS[kind](rng))
 
 
 def examples(scenario: Scenario) -> list[tuple[Floats, ...]]:
@@ -68,6 +86,10 @@ def examples(scenario: Scenario) -> list[tuple[Floats, ...]]:
     if (dwell := reduce(scenario.samples, scenario.geometry)) is not None:
         search(scenario.samples, Views(dwell), truth, 0.0)
     return rounds
+
+
+def is_right(candidate: Candidate, radars: list[Radar], rate_hz: float) -> bool:
+    return any(_error(candidate, radar, rate_hz) <= RIGHT for radar in radars)
 
 
 def _any_jittered(radars: list[Radar]) -> bool:

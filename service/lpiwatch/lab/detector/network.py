@@ -1,6 +1,6 @@
 """The LSTM that scores a candidate, and its fitting."""
 
-import logging
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -8,18 +8,20 @@ import torch
 from torch import Tensor, nn
 
 from lpiwatch.detection.features import CONTEXT_FEATURES, STEP_FEATURES
-
-log = logging.getLogger(__name__)
+from lpiwatch.lab.detector.examples import COLUMNS
 
 HIDDEN = 64
+MEMBERS = 3
 BATCH = 512
-PEAK_LEARNING_RATE = 4e-3
-WEIGHT_DECAY = 0.05
-DROPOUT = 0.1
-INPUT_NOISE = 0.05  # of each feature's spread: real signals never match a simulation exactly
+PEAK_LEARNING_RATE, WARM_UP = 4e-3, 0.08
+WEIGHT_DECAY = 0.1
+DROPOUT = 0.15
+EASY_LOSS, EASY_SHARE = 0.02, 0.1  # most examples are easy, and a share of them stands for all
+TAIL_EMPHASIS = 0.5
+INPUT_NOISE = 0.1  # of each feature's spread: real signals never match a simulation exactly
 
 
-class Network(nn.Module):
+class Member(nn.Module):
     """Reads the multiples of a period from the farthest to the first, and returns a logit."""
 
     def __init__(self, steps: Tensor, context: Tensor) -> None:
@@ -53,31 +55,51 @@ class Network(nn.Module):
         return self.decide(summary)[:, 0]
 
 
+class Network(nn.Module):
+    """The mean of several LSTMs: they agree on radars, and each has other false alarms."""
+
+    def __init__(self, members: list[Member]) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(members)
+
+    def forward(self, steps: Tensor, context: Tensor) -> Tensor:
+        return torch.stack([member(steps, context) for member in self.members]).mean(0)
+
+
 def fit(
     examples: dict[str, np.ndarray], epochs: int, seed: int, advance: Callable[[float], None]
 ) -> Network:
     torch.manual_seed(seed)
-    steps, context, labels, weights = (
-        torch.from_numpy(examples[name]) for name in ("steps", "context", "labels", "weights")
-    )
-    network = Network(steps[:50_000].float(), context)
-    batches = max(1, len(labels) // BATCH)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, PEAK_LEARNING_RATE, total_steps=epochs * batches, pct_start=0.15
-    )
+    return Network([_fit_member(examples, epochs, advance) for _ in range(MEMBERS)]).eval()
+
+
+def _fit_member(
+    examples: dict[str, np.ndarray], epochs: int, advance: Callable[[float], None]
+) -> Member:
+    steps, context, labels, weights = (torch.from_numpy(examples[name]) for name in COLUMNS)
+    member = Member(steps[:: 1 + len(steps) // 50_000].float(), context)
+    optimiser = torch.optim.AdamW(member.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+    chances = torch.full_like(labels, 0.5)
     for epoch in range(epochs):
-        total = 0.0
-        for rows in torch.randperm(len(labels)).tensor_split(batches):
-            loss = nn.functional.binary_cross_entropy_with_logits(
-                network(steps[rows].float(), context[rows]), labels[rows], weights[rows]
+        chosen = torch.nonzero((torch.rand_like(chances) < chances) & (weights > 0))[:, 0]
+        batches = chosen[torch.randperm(len(chosen))].tensor_split(1 + len(chosen) // BATCH)
+        for number, rows in enumerate(batches):
+            done = (epoch + number / len(batches)) / epochs
+            rate = min(0.02 + done / WARM_UP, (1 + math.cos(math.pi * done)) / 2)
+            optimiser.param_groups[0]["lr"] = PEAK_LEARNING_RATE * rate
+            losses = weights[rows] * _losses(
+                member(steps[rows].float(), context[rows]), labels[rows]
             )
             optimiser.zero_grad()
-            loss.backward()
-            nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+            (losses / chances[rows]).mean().backward()
+            nn.utils.clip_grad_norm_(member.parameters(), 1.0)
             optimiser.step()
-            schedule.step()
-            total += loss.item() / batches
-        log.info("detector epoch %d of %d: loss %.4f", epoch + 1, epochs, total)
+            chances[rows] = (losses.detach() / EASY_LOSS).clamp(EASY_SHARE, 1)
         advance(1)
-    return network.eval()
+    return member
+
+
+def _losses(logits: Tensor, labels: Tensor) -> Tensor:
+    """Cross-entropy that grows faster for the worst false alarms, which set the threshold."""
+    entropy = nn.functional.binary_cross_entropy_with_logits(logits, labels, reduction="none")
+    return entropy * (1 + TAIL_EMPHASIS * entropy * (1 - labels))

@@ -12,7 +12,7 @@ from lpiwatch.sim.radar_draws import FAMILIES, draw_waveform
 
 HELD_OUT_FAMILIES = ("nlfm", "frank", "p1", "p2", "p3", "p4")
 TRAINED_FAMILIES = tuple(family for family in FAMILIES if family not in HELD_OUT_FAMILIES)
-STYLES = {"continuous": 0.22, "pulsed": 0.36, "burst": 0.24, "staggered": 0.1, "jittered": 0.08}
+STYLES = {"continuous": 0.26, "pulsed": 0.36, "burst": 0.2, "staggered": 0.1, "jittered": 0.08}
 ROUND_PRIS_S = (1e-4, 2e-4, 2.5e-4, 5e-4, 1e-3, 1e-3, 1.25e-3, 2e-3, 2.5e-3, 4e-3, 5e-3)
 MIN_DUTY = 5e-4
 MAX_FAST_CONTINUOUS_PRI_S = 2.5e-3
@@ -33,13 +33,15 @@ def draw_radar(
         narrowest_s = max(MIN_DUTY * pri_s, 1 / rate_hz, min(0.5e-6, pri_s / 10))
         widest_s = max(narrowest_s, pri_s * (0.9 if style == "pulsed" else 0.15))
         width_s = log_uniform(rng, narrowest_s, widest_s)
-        if style == "pulsed" and rng.random() < 0.4:
-            width_s = pri_s * rng.choice([0.05, 0.5, rng.uniform(0.1, 0.9)])
+        if style == "pulsed" and rng.random() < 0.5:
+            width_s = pri_s * rng.choice([0.05, 0.5, *rng.uniform(0.1, 0.9, 2)])
             width_s = max(width_s, narrowest_s)
     length_s = width_s or pri_s
     bandwidth_hz = rate_hz * log_uniform(rng, 0.02, 0.95)
     modulated = [family for family in families if family != "plain"]
     plain = width_s is not None and (width_s * bandwidth_hz < 4 or rng.random() < 0.25)
+    if length_s * rate_hz > 1500 and width_s is None:  # 13 chips would be a mere tone
+        modulated = [family for family in modulated if family != "barker"]
     family = "plain" if plain else str(rng.choice(modulated))
     if family in ("lfm", "triangle") and rng.random() < 0.15:
         bandwidth_hz = rate_hz * log_uniform(rng, 1, 4)  # seen only as it crosses the band
@@ -70,7 +72,8 @@ def limit_snr_db(radar: Radar, rate_hz: float, duration_s: float) -> float:
     if radar.jitter > 0.005:
         limits[0] = 6 / math.sqrt(width) + 12 / width
     elif radar.phase != "random":
-        limits.append(3.5 * math.sqrt(samples) / (pulses * width))
+        few_peaks = 1 + radar.frame_s / 6e-3
+        limits.append(3.5 * few_peaks * math.sqrt(samples) / (pulses * width))
     return 10 * math.log10(min(limits))
 
 
@@ -87,6 +90,8 @@ def _draw_pri(rng: np.random.Generator, rate_hz: float, duration_s: float, style
         longest_s = min(longest_s, MAX_FAST_CONTINUOUS_PRI_S)
     if style in ("burst", "staggered", "jittered") or rng.random() < 0.3:
         shortest_s = max(shortest_s, min(100e-6, longest_s / 4))
+    if style == "continuous" and rng.random() < 0.25:  # only one or two peaks fit in a window
+        shortest_s = max(shortest_s, longest_s / 3)
     round_s = [pri_s for pri_s in ROUND_PRIS_S if shortest_s <= pri_s <= longest_s]
     if round_s and rng.random() < 0.2:  # as cellular frames have, so these alone prove nothing
         return float(rng.choice(round_s) * (1 + rng.normal(0, 1e-5)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lpiwatch.detection.dwell import dwell_samples
+from lpiwatch.detection.dwell import DEFAULT_DWELL_S, dwell_samples
 from lpiwatch.detection.pacf.geometry import FAST_WINDOW_S, Geometry
 from lpiwatch.detection.results import MIN_DWELL_SAMPLES
 from lpiwatch.iq.samples import Samples, from_complex
@@ -15,15 +15,33 @@ from lpiwatch.sim.keyed import log_uniform
 from lpiwatch.sim.noise import white_noise
 from lpiwatch.sim.phasor import Signal
 from lpiwatch.sim.radar import Radar
-from lpiwatch.sim.radar_draws import draw_waveform
+from lpiwatch.sim.radar_draws import (
+    PAPER_FAMILIES,
+    PAPER_RATE_HZ,
+    TEST_SIGNALS,
+    draw_paper_train,
+    draw_test_signal,
+    draw_waveform,
+)
 from lpiwatch.sim.traffic.draws import KINDS, draw_traffic
 
-CONTENTS = {"receiver": 0.14, "traffic": 0.3, "radars": 0.37, "radars in traffic": 0.19}
+# False alarms must be very rare, so most dwells are small ones without a radar, which cost little.
+CONTENTS = {
+    "small receiver": 0.365,
+    "small traffic": 0.13,
+    "receiver": 0.05,
+    "traffic": 0.17,
+    "radars": 0.175,
+    "paper train": 0.007,
+    "test signal": 0.013,
+    "radars in traffic": 0.09,
+}
+PUBLIC_RATES_HZ = {"paper train": PAPER_RATE_HZ, "test signal": 10e6}
+SMALL_RATES_HZ = (1e5, 4e5)
 # Every feature is relative to noise, so most dwells can be at the rates that cost least.
 RATE_RANGES_HZ = {(1e5, 1e6): 0.3, (1e6, 4e6): 0.5, (4e6, 2e7): 0.155, (2e7, 1e8): 0.045}
 COMMON_RATES_HZ = (1e5, 2.5e5, 1e6, 1.92e6, 2e6, 2.048e6, 2.4e6, 3.84e6, 4e6, 1e7, 2e7, 5e7)
 TRAFFIC_KINDS = (*KINDS, "lte", "lte", "nbiot", "fsk")  # more of those most like radar
-RIPPLE_GAP_FROM_HZ, RIPPLE_GAP_HZ = 1.5e7, (1e4, 2.1e5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +53,10 @@ class Scenario:
 
 def draw_scenario(rng: np.random.Generator, contents: str | None = None) -> Scenario:
     contents = contents or str(rng.choice(list(CONTENTS), p=list(CONTENTS.values())))
-    rate_hz, count = _draw_size(rng)
+    rate_hz, count = _draw_size(rng, small="small" in contents)
+    if contents in PUBLIC_RATES_HZ:
+        rate_hz = PUBLIC_RATES_HZ[contents]
+        count = dwell_samples(rate_hz)
     signal = white_noise(draw_seed(rng), 0, count)
     if "traffic" in contents:
         for _ in range(rng.choice([1, 1, 1, 2, 3])):
@@ -45,8 +66,11 @@ def draw_scenario(rng: np.random.Generator, contents: str | None = None) -> Scen
     radars: list[Radar] = []
     if "radars" in contents:
         for _ in range(rng.choice([1, 1, 1, 1, 2, 3])):
-            radars += _add_radar(rng, signal, rate_hz, background)
-    if contents == "receiver" or rng.random() < 0.5:
+            radar = draw_radar(rng, rate_hz, count / rate_hz)
+            radars.append(_add_radar(rng, signal, rate_hz, radar, background))
+    elif contents in PUBLIC_RATES_HZ:
+        radars.append(_add_radar(rng, signal, rate_hz, draw_public(rng, contents), background))
+    if rng.random() < (0.9 if "receiver" in contents else 0.5):
         impair(rng, signal, rate_hz)
     # Short windows at any rate teach what the highest rates look like, for much less work.
     window_s = FAST_WINDOW_S if rate_hz > 1e6 and rng.random() < 0.12 else None
@@ -74,21 +98,17 @@ def impair(rng: np.random.Generator, signal: Signal, rate_hz: float) -> None:
     receiver = draw_impairments(rng, rate_hz, len(signal) / rate_hz)
     spurs, ripples = list(receiver.spurs), list(receiver.ripples)
     if rng.random() < 0.2:
-        spurs += _related_spurs(rng, rate_hz)
+        spurs += related_spurs(rng, rate_hz)
     if rng.random() < 0.2:  # a switching supply
         frequency_hz, depth = rate_hz * log_uniform(rng, 0.02, 0.45), log_uniform(rng, 0.005, 0.2)
         ripples.append(Ripple(frequency_hz=frequency_hz, depth=depth, harmonics=rng.integers(1, 4)))
-    if rate_hz >= RIPPLE_GAP_FROM_HZ:
-        # Here a faint ripple and a faint half-duty radar look the same, and the radar wins.
-        low_hz, high_hz = RIPPLE_GAP_HZ
-        ripples = [r for r in ripples if not low_hz < r.frequency_hz < high_hz or r.depth > 0.02]
     receiver = Impairments(**{**dict(receiver), "spurs": spurs, "ripples": ripples})
     # The gain is set for what comes in, so that a strong signal is not always clipped.
     level = max(1.0, mean_power(signal) * log_uniform(rng, 0.3, 10)) if receiver.quantiser else 1.0
     receiver.apply(signal, rate_hz, seed=draw_seed(rng), noise_power=level)
 
 
-def _related_spurs(rng: np.random.Generator, rate_hz: float) -> list[Spur]:
+def related_spurs(rng: np.random.Generator, rate_hz: float) -> list[Spur]:
     """Draw the products of a few clocks: scattered lines, some of them on a common grid."""
     steps_hz = rate_hz * np.array(
         [log_uniform(rng, 0.002, 0.15) for _ in range(rng.integers(1, 4))]
@@ -103,22 +123,32 @@ def _related_spurs(rng: np.random.Generator, rate_hz: float) -> list[Spur]:
     return spurs
 
 
-def _draw_size(rng: np.random.Generator) -> tuple[float, int]:
+def _draw_size(rng: np.random.Generator, *, small: bool) -> tuple[float, int]:
     ranges = list(RATE_RANGES_HZ)
     low_hz, high_hz = ranges[rng.choice(len(ranges), p=list(RATE_RANGES_HZ.values()))]
+    if small:
+        low_hz, high_hz = SMALL_RATES_HZ
     common_hz = [rate_hz for rate_hz in COMMON_RATES_HZ if low_hz <= rate_hz < high_hz]
     rate_hz = rng.choice(common_hz) if rng.random() < 0.5 else log_uniform(rng, low_hz, high_hz)
     count = dwell_samples(rate_hz)
+    if small and rng.random() < 0.3:  # a very short capture, at any rate
+        return log_uniform(rng, 1e5, 1e8), round(log_uniform(rng, MIN_DWELL_SAMPLES, 12_000))
     if rng.random() < (0.2 if rate_hz < 1e7 else 0.45):
         count = round(log_uniform(rng, MIN_DWELL_SAMPLES, count))
     return float(rate_hz), count
 
 
+def draw_public(rng: np.random.Generator, contents: str) -> Radar:
+    if contents == "test signal":
+        return draw_test_signal(rng, str(rng.choice(TEST_SIGNALS)), record_s=DEFAULT_DWELL_S)
+    radar = draw_paper_train(rng, str(rng.choice(PAPER_FAMILIES)))
+    return radar.replace(phase=str(rng.choice(["locked", "random"])))
+
+
 def _add_radar(
-    rng: np.random.Generator, signal: Signal, rate_hz: float, background: float
-) -> list[Radar]:
+    rng: np.random.Generator, signal: Signal, rate_hz: float, radar: Radar, background: float
+) -> Radar:
     duration_s = len(signal) / rate_hz
-    radar = draw_radar(rng, rate_hz, duration_s)
     snr_db = limit_snr_db(radar, rate_hz, duration_s) + draw_margin_db(rng)
     if background > 1.2:
         background_db = 10 * math.log10(background)
@@ -133,7 +163,7 @@ def _add_radar(
         oversampled = np.zeros(2 * len(signal), np.complex64)
         radar.add_to(oversampled, 2 * rate_hz, seed=seed)
         signal += oversampled[::2]
-        return [radar]
+        return radar
     radar.add_to(signal, rate_hz, seed=seed)
     if rng.random() < 0.12:  # an echo
         late_s = radar.start_s + log_uniform(rng, 1 / rate_hz, radar.frame_s / 20 + 2 / rate_hz)
@@ -141,7 +171,7 @@ def _add_radar(
         echo.add_to(signal, rate_hz, seed=seed)
     elif radar.pulse_width_s is None and rng.random() < 0.2:
         _add_constellation(rng, signal, rate_hz, radar, min(snr_db, 60))
-    return [radar]
+    return radar
 
 
 def _add_constellation(

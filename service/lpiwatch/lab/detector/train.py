@@ -9,13 +9,13 @@ from lpiwatch.detection import features
 from lpiwatch.detection.detector import MODEL_FILE, MODEL_KIND
 from lpiwatch.lab.detector import network
 from lpiwatch.lab.detector.calibrate import calibrate
-from lpiwatch.lab.detector.examples import WEIGHTS, training_set
+from lpiwatch.lab.detector.examples import MISS_COSTS, WEIGHTS, training_set
 from lpiwatch.lab.detector.radars import HELD_OUT_FAMILIES, TRAINED_FAMILIES
 from lpiwatch.lab.export import export, replace_card
 from lpiwatch.lab.trials import Progress, Trials, no_progress
 
-SHARDS, SHARD_DWELLS, EPOCHS = 40, 2000, 10
-QUICK_SHARDS, QUICK_SHARD_DWELLS, QUICK_EPOCHS = 1, 200, 3
+SHARDS, SHARD_DWELLS, EPOCHS = {"dwells": 36, "lookalikes": 14, "faint": 3, "extremes": 1}, 2000, 12
+QUICK_SHARDS, QUICK_SHARD_DWELLS, QUICK_EPOCHS = dict.fromkeys(SHARDS, 1), 50, 3
 PROCESSES = 2
 
 
@@ -30,7 +30,7 @@ def train(out_dir: Path, *, seed: int, quick: bool, progress: Progress = no_prog
     with Trials("detector training", seed, PROCESSES, progress) as trials:
         examples = training_set(trials, shards, dwells, checkpoints)
     torch.set_num_threads(1)  # the same sums on any machine
-    with progress("fitting the detector", epochs) as advance:
+    with progress("fitting the detector", epochs * network.MEMBERS) as advance:
         fitted = network.fit(examples, epochs, seed, advance)
     unfinished = checkpoints / MODEL_FILE
     model = export(
@@ -42,12 +42,14 @@ def train(out_dir: Path, *, seed: int, quick: bool, progress: Progress = no_prog
         calibration={},
         recipe={
             "seed": seed,
-            "dwells": shards * dwells,
+            "dwells": {kind: count * dwells for kind, count in shards.items()},
             "candidates": len(examples["labels"]),
             "radar_candidates": int(examples["labels"].sum()),
             "epochs": epochs,
             "hidden_units": network.HIDDEN,
+            "members": network.MEMBERS,
             "weights": WEIGHTS,
+            "miss_costs": MISS_COSTS,
             "families": TRAINED_FAMILIES,
             "held_out_families": HELD_OUT_FAMILIES,
             "torch": torch.__version__,

@@ -1,0 +1,100 @@
+"""How well radars are measured and told apart."""
+
+import numpy as np
+
+from lpiwatch.detection.dwell import DEFAULT_DWELL_S, dwell_samples
+from lpiwatch.lab.detector.experiments.rig import LIMIT_STEPS, Rig, emitters, matching
+from lpiwatch.lab.detector.radars import draw_radar, limit_snr_db
+from lpiwatch.lab.detector.scenarios import draw_seed
+from lpiwatch.lab.report import Checks, Proportion, at_least
+from lpiwatch.lab.trials import Trials
+from lpiwatch.sim.antenna import Antenna
+from lpiwatch.sim.keyed import log_uniform
+from lpiwatch.sim.noise import white_noise
+from lpiwatch.sim.radar import Radar
+from lpiwatch.sim.waveforms import Lfm
+
+RATE_HZ = 2e6
+LIMIT_RANGE_DB = (-4, 2**LIMIT_STEPS / 4 - 4)  # around the rough bound, in steps of 0.25 dB
+TURNING_RATE_HZ, TURN_S, TURNS, TURNING_RUNS = 1e5, 30.0, 10, 10
+DISTINCT_PRIS = 0.03
+
+
+def measurements(trials: Trials, rig: Rig) -> Checks:
+    runs = 1 if rig.quick else TURNING_RUNS
+    rows = [
+        at_least(
+            "PRI within 0.1 % or a sample, 6 dB above the radar's own limit",
+            Proportion.of(trials.run("PRI error", _pri_is_exact, 2 * rig.count, rig)),
+            0.99,
+        ),
+        at_least(
+            "One id for ten turns of 30 s",
+            Proportion.of(trials.run("ten turns", _keeps_its_id, runs, rig)),
+            1.0,
+        ),
+        at_least(
+            "Three radars, 20 dB apart in all: three emitters with the right PRIs",
+            Proportion.of(rig.run(trials, "three radars", _three_are_found)),
+            0.95,
+        ),
+    ]
+    note = (
+        "Steady pulsed and continuous radars from the whole coverage, at 2 MS/s. The weakest of "
+        "the three is 6 dB above its own limit, and they are watched for 0.3 s."
+    )
+    return Checks("Measurements and emitters", rows, note)
+
+
+def _steady_radar(rng: np.random.Generator) -> Radar:
+    style = "pulsed" if rng.random() < 0.7 else "continuous"
+    return draw_radar(rng, RATE_HZ, DEFAULT_DWELL_S, style).replace(antenna=None, jitter=0)
+
+
+def _noise(rng: np.random.Generator, dwells: int = 1) -> np.ndarray:
+    return white_noise(draw_seed(rng), 0, dwells * dwell_samples(RATE_HZ))
+
+
+def _own_limit_db(rng: np.random.Generator, rig: Rig, radar: Radar) -> float:
+    low_db, high_db = np.add(limit_snr_db(radar, RATE_HZ, DEFAULT_DWELL_S), LIMIT_RANGE_DB)
+    return rig.limit_db(_noise(rng), RATE_HZ, radar, (low_db, high_db))
+
+
+def _pri_is_exact(rng: np.random.Generator, rig: Rig) -> bool:
+    radar = _steady_radar(rng)
+    radar = radar.replace(snr_db=_own_limit_db(rng, rig, radar) + 6)
+    found = rig.found(_noise(rng), RATE_HZ, radar, draw_seed(rng))
+    if found is None or found.pri_s is None:
+        return False
+    return abs(found.pri_s - radar.frame_s) <= max(1e-3 * radar.frame_s, 1 / RATE_HZ)
+
+
+def _keeps_its_id(rng: np.random.Generator, rig: Rig) -> bool:
+    pri_s = log_uniform(rng, 1e-3, 5e-3)
+    radar = Radar(
+        waveform=Lfm(bandwidth_hz=TURNING_RATE_HZ / 2),
+        pri_s=pri_s,
+        pulse_width_s=pri_s / 10,
+        snr_db=rng.uniform(10, 30),
+        antenna=Antenna(period_s=TURN_S, start_deg=rng.uniform(0, 360)),
+    )
+    turns = 2 if rig.quick else TURNS
+    signal = white_noise(draw_seed(rng), 0, round(turns * TURN_S * TURNING_RATE_HZ))
+    radar.add_to(signal, TURNING_RATE_HZ, seed=draw_seed(rng))
+    found = emitters(rig.analyse(signal, TURNING_RATE_HZ), TURNING_RATE_HZ)
+    return len(found) == 1 and found[0].detection_count >= turns
+
+
+def _three_are_found(rng: np.random.Generator, rig: Rig) -> bool:
+    radars = [_steady_radar(rng) for _ in range(3)]
+    pris_s = np.sort([radar.frame_s for radar in radars])
+    ratios = np.array([pris_s[1] / pris_s[0], pris_s[2] / pris_s[1], pris_s[2] / pris_s[0]])
+    if np.any((np.abs(ratios / ratios.round() - 1) < DISTINCT_PRIS) & (ratios < 8.5)):
+        return _three_are_found(rng, rig)  # in one band, these would rightly be one emitter
+    # The one that is hardest to find alone is the weakest.
+    radars.sort(key=lambda radar: -limit_snr_db(radar, RATE_HZ, DEFAULT_DWELL_S))
+    weakest_db, signal = _own_limit_db(rng, rig, radars[0]) + 6, _noise(rng, 3)
+    for radar, above_db in zip(radars, (0, *rng.permutation([10, 20])), strict=True):
+        radar.add_to(signal, RATE_HZ, seed=draw_seed(rng), snr_db=weakest_db + above_db)
+    results = rig.analyse(signal, RATE_HZ)
+    return len(emitters(results, RATE_HZ)) == 3 and all(matching(results, r) for r in radars)
