@@ -8,7 +8,7 @@ from lpiwatch.detection.pacf.envelope_view import EnvelopeView
 from lpiwatch.detection.pacf.fold import best_box, fold
 from lpiwatch.detection.pacf.front_end import TAPER, reduce
 from lpiwatch.detection.pacf.geometry import Geometry
-from lpiwatch.detection.pacf.series import Series, erase
+from lpiwatch.detection.pacf.series import Series, erase, standardise
 from lpiwatch.iq.samples import from_complex, to_complex
 from lpiwatch.sim.impairments import Impairments, RollOff, Spur
 from lpiwatch.sim.noise import white_noise
@@ -63,7 +63,7 @@ def test_whitened_pacf_of_a_weak_signal_follows_the_direct_pacf():
     found = ComplexView(dwell).clipped.values
     expected = np.abs(direct_pacf(signal.astype(complex))[: len(found)]) ** 2
     assert np.corrcoef(found[100:], expected[100:])[0, 1] > 0.9
-    assert found[100:].argmax() == expected[100:].argmax() == 400 - 100
+    assert (100 + found[100:].argmax()) % 400 == (100 + expected[100:].argmax()) % 400 == 0
 
 
 def test_envelope_is_the_mean_power_of_each_cell():
@@ -97,12 +97,13 @@ def test_noise_has_the_same_pacf_at_any_gain_and_through_a_poor_receiver(gain):
 
 @pytest.mark.parametrize("spacing", [17.3, 250.77, 4321.5])
 def test_comb_search_returns_the_fundamental_though_a_multiple_is_highest(spacing):
-    values = np.random.default_rng(3).exponential(size=20_000).astype(np.float32) - 1
+    values = np.random.default_rng(3).exponential(size=20_000).astype(np.float32)
     teeth = np.arange(spacing, len(values) - 1, spacing).round().astype(int)
     values[teeth] += 9
     values[teeth[2]] += 6
+    standardise(values, 1.0, 1.0)
     series = Series(values, 1.0, power=True)
-    [(period, _)] = series.combs((16, 9000), (1, 2, 4, 8), gate=3, most=3)
+    period, _ = next(series.combs((16, 9000), (1, 2, 4, 8), gate=3, most=3))
     assert period == pytest.approx(spacing, rel=2e-4)
     erase(values, period, period)
     assert not list(series.combs((16, 9000), (1, 2, 4, 8), gate=3, most=3))

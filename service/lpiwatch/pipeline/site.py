@@ -54,8 +54,8 @@ def fit_site(
     if busy.total() > MAX_BUSY_SHARE * len(scores):
         raise BadInput(
             f"the recording is not quiet: {busy.total()} of {len(scores)} dwells hold a signal, "
-            f"most at a PRI of {busy.most_common(1)[0][0]}. Record while it is off, or use --ignore "
-            "in place of a calibration"
+            f"most at a PRI of {busy.most_common(1)[0][0]}. Record while it is off, or use "
+            "--ignore in place of a calibration"
         )
     calibration = SiteCalibration(
         rate_hz=rate_hz,

@@ -61,7 +61,7 @@ def gated_bands(samples: Samples, views: Views, frame: Frame, pulse: Pulse) -> l
 
 
 def coherent_bands(views: Views, period: float) -> list[Band]:
-    """Compare each slice of the band's own PACF at the period's multiples with that between them."""
+    """Compare the PACF of each slice of the band at the period's multiples and between them."""
     shape, spectral = views.geometry, views.complex
     slices = int(np.clip(period / 4, 4, BINS // 2))  # each holds several of the signal's lines
     size = shape.fft_length // slices

@@ -10,7 +10,8 @@ from lpiwatch.detection.features import features
 from lpiwatch.detection.pacf.front_end import Floats, reduce
 from lpiwatch.detection.pacf.views import GATES, Candidate, Views
 from lpiwatch.detection.search import search
-from lpiwatch.lab.detector.lookalikes import draw_extreme, draw_faint, draw_lookalike
+from lpiwatch.lab.detector.corners import draw_extreme, draw_faint, draw_slow_wave
+from lpiwatch.lab.detector.lookalikes import draw_lookalike
 from lpiwatch.lab.detector.scenarios import Scenario, draw_scenario
 from lpiwatch.lab.trials import Trials
 from lpiwatch.sim.radar import Radar
@@ -27,9 +28,10 @@ DRAWS: dict[str, Callable[[np.random.Generator], Scenario]] = {
     "lookalikes": draw_lookalike,
     "faint": draw_faint,
     "extremes": draw_extreme,
+    "slow waves": draw_slow_wave,
 }
 # What a missed radar costs. Those of the random dwells include many that nothing could find.
-MISS_COSTS = {"dwells": 1.0, "lookalikes": 4.0, "faint": 6.0, "extremes": 8.0}
+MISS_COSTS = {"dwells": 1.0, "lookalikes": 4.0, "faint": 6.0, "extremes": 8.0, "slow waves": 8.0}
 COLUMNS = ("steps", "context", "labels", "weights")
 
 

@@ -14,7 +14,11 @@ from lpiwatch.lab.detector.radars import HELD_OUT_FAMILIES, TRAINED_FAMILIES
 from lpiwatch.lab.export import export, replace_card
 from lpiwatch.lab.trials import Progress, Trials, no_progress
 
-SHARDS, SHARD_DWELLS, EPOCHS = {"dwells": 36, "lookalikes": 14, "faint": 3, "extremes": 1}, 2000, 12
+SHARDS, SHARD_DWELLS, EPOCHS = (
+    {"dwells": 36, "lookalikes": 14, "faint": 3, "extremes": 1, "slow waves": 2},
+    2000,
+    12,
+)
 QUICK_SHARDS, QUICK_SHARD_DWELLS, QUICK_EPOCHS = dict.fromkeys(SHARDS, 1), 50, 3
 PROCESSES = 2
 

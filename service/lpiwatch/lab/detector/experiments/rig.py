@@ -50,7 +50,7 @@ class Rig:
     def found(
         self, background: Signal, rate_hz: float, radar: Radar, seed: int, noise_power: float = 1.0
     ) -> Measurement | None:
-        """Add `radar` to a copy of `background`, and return a detection of it with the right PRI."""
+        """Add `radar` to a copy of `background`, and return any detection with its PRI."""
         signal = background.copy()
         radar.add_to(signal, rate_hz, seed=seed, noise_power=noise_power)
         return matching(self.analyse(signal, rate_hz), radar)
