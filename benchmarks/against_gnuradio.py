@@ -21,6 +21,7 @@ def main(python: str, rate: float, trials: int) -> None:
     with tempfile.TemporaryDirectory(prefix="lpiwatch-bench-") as folder:
         plan = Plan(Path(folder), rate)
         capture = long_capture(plan)
+        steady_rate(plan, capture)  # compiles kernels and plans transforms
         for _ in range(trials):
             ours.append(steady_rate(plan, capture))
             theirs.append(float(subprocess.check_output([python, FLOWGRAPH, capture]).split()[-1]))

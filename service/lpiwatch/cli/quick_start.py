@@ -16,4 +16,5 @@ def quick_imports() -> Iterator[None]:
         yield
     finally:
         gc.freeze()  # modules live for good, and forks keep sharing pages that are not scanned
+        gc.set_threshold(20_000)  # numba imports as much again at its first call
         gc.enable()

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 QUEUE = 1024  # messages each way; every sender keeps to a smaller window of its own
 MAX_FRAME_BYTES = 1 << 30  # a snapshot of three of the largest dwells
 BEAT_S = 0.5
+MAX_BLOCKED_S = 5.0  # a worker may wait this long while another plans a transform
 MAX_TASK_CPU_S = 120.0  # several times what compiling the kernels takes
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 _PR_SET_PDEATHSIG = 1
@@ -89,10 +90,12 @@ def become(
 
 def _beat(link: Link, clock: int, pulse: NDArray[np.float64], parent: int) -> NoReturn:
     """Going by CPU time tells a deadlock or an endless loop from slow work on a busy machine."""
-    before_s = 0.0
+    before_s, idle_beats = 0.0, 0
     while os.getppid() == parent:
         cpu_s, began_s = time.clock_gettime(clock), link.task_began_cpu_s
-        if began_s is None or before_s < cpu_s < began_s + MAX_TASK_CPU_S:
+        idle_beats = idle_beats + 1 if cpu_s == before_s else 0
+        blocked = idle_beats * BEAT_S > MAX_BLOCKED_S
+        if began_s is None or not (blocked or cpu_s > began_s + MAX_TASK_CPU_S):
             pulse[:] = time.monotonic(), time.process_time()
         before_s = cpu_s
         signal.sigtimedwait({signal.SIGCONT}, BEAT_S)

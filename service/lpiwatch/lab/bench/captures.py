@@ -57,6 +57,7 @@ def spread(name: str, values: list[float], unit: str) -> Figure:
 
 def detect(plan: Plan) -> Iterator[Figure]:
     capture = long_capture(plan)
+    steady_rate(plan, capture)  # compiles kernels and plans transforms
     rates = [steady_rate(plan, capture) for _ in range(plan.trials)]
     capture.unlink()
     yield spread(f"detect, {plan.rate_hz / 1e6:g} MS/s ci16, two radars", rates, "MS/s")

@@ -3,6 +3,7 @@
 import gzip
 import io
 import shutil
+import statistics
 import struct
 import tarfile
 import time
@@ -106,7 +107,8 @@ def _cases(plan: Plan, folder: Path, rate_hz: float, seconds: float, plain: Path
 def wide(plan: Plan) -> Iterator[Figure]:
     rate_hz, seconds, folder = min(RATE_HZ, plan.rate_hz), max(3, plan.seconds / 10), plan.folder
     plain = write_sigmf(folder / "plain", loop(rate_hz), seconds, rate_hz)
-    reference = max(steady_rate(plan, plain) for _ in range(plan.trials))
+    steady_rate(plan, plain)  # compiles kernels and plans transforms
+    reference = statistics.median(steady_rate(plan, plain) for _ in range(plan.trials))
 
     def figure(name: str, rate: float) -> Figure:
         return Figure(name, rate, "MS/s", f"{rate / reference:.2f} x the first")
