@@ -10,14 +10,15 @@ from support.dwells import CHIRP, DWELL, NOISE, RATE_HZ, dwell, measurement
 
 
 def follow(stretches):
-    """Run dwells of (radar, SNR) past one track; return its SNR per dwell and when probes changed."""
+    """Run dwells of (radar, SNR) past a track; return the SNRs read, and when probes changed."""
     track, changes = ScanTrack(), []
     for index, (radar, level_db) in enumerate(stretches):
         seen = [measurement(radar, level_db)] if level_db > -12 else []
         probes = [track.probe] if track.probe else []
         found = survey(dwell(index, (radar, level_db)), RATE_HZ, seen, probes)
         readings, offer = next(iter(found.readings), None), next(iter(found.offers), None)
-        if track.add(index * DWELL, DWELL, RATE_HZ, readings, offer):
+        track.add(index * DWELL, DWELL, RATE_HZ, readings, offer)
+        if [track.probe] != probes:
             changes.append(index)
     return track.history().power_db.reshape(-1, 2).mean(axis=1) - 10 * np.log10(NOISE), changes
 

@@ -26,7 +26,6 @@ class Probe:
     scale: float = 1.0  # from the filter's output to power, with full scale at 1
     power: float = 0.0  # its reading of the dwell that it was last fitted to
     margin: float = 0.0  # that reading over its floor
-    generation: int = 0  # how many probes this one descends from
 
     def pack(self) -> bytes:
         fields = dataclasses.asdict(self)

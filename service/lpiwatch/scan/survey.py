@@ -1,6 +1,7 @@
 """A worker's share of scan analysis: read every probe, and offer new ones where they help."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -60,28 +61,33 @@ def _offer(
     _, old, old_readings = min(fitting, key=lambda row: row[0])
     power, floor = old_readings.mean(axis=0).tolist()
     margin = power / max(floor, 1e-30)
-    stronger = old.margin < CLEAN_MARGIN and margin > WORTH_REFITTING * max(old.margin, 1)
     lost = _has_lost(old, seen, power, margin)
-    if not (stronger or lost):
+    if not (lost or _could_improve(old, seen, margin)):
         return None
     found = extract_probe(samples, rate_hz, seen)
-    if found is None or found[0].margin <= margin:
+    if found is None or found[0].margin <= max(margin, 0):
         # Note the attempt in the old probe, or every dwell would repeat it.
-        kept = dataclasses.replace(
-            old,
-            made_for=dataclasses.replace(old.made_for, snr_db=seen.snr_db),
-            power=power,
-            margin=margin,
-            generation=old.generation + 1,
-        )
+        tried = dataclasses.replace(seen, jittered=old.made_for.jittered)
+        kept = dataclasses.replace(old, made_for=tried, power=power, margin=margin)
         return _pack(kept, old_readings)
     new, readings = found
     # The two probes must agree on this dwell, or the history would show a step.
     gain = power / new.power if margin > TRUSTED_MARGIN and not lost else 1.0
-    heir = dataclasses.replace(
-        new, scale=new.scale * gain, power=new.power * gain, generation=old.generation + 1
-    )
+    heir = dataclasses.replace(new, scale=new.scale * gain, power=new.power * gain)
     return _pack(heir, readings * np.float32(gain))
+
+
+def _could_improve(probe: Probe, seen: Measurement, margin: float) -> bool:
+    if probe.margin >= CLEAN_MARGIN:
+        return False
+    if margin > WORTH_REFITTING * max(probe.margin, 1):
+        return True
+    # A probe that was cut from a poor measurement of the band may never read much.
+    before_db, now_db = probe.made_for.snr_db, seen.snr_db
+    if before_db is None or now_db is None:
+        return now_db is not None
+    wider = (seen.bandwidth_hz or 0) > 2 * (probe.made_for.bandwidth_hz or math.inf)
+    return wider or now_db > before_db + 10 * math.log10(WORTH_REFITTING)
 
 
 def _has_lost(probe: Probe, seen: Measurement, power: float, margin: float) -> bool:

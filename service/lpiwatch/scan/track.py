@@ -6,7 +6,6 @@ import numpy as np
 from lpiwatch.scan.answer import Answer
 from lpiwatch.scan.change import HeldPeriod
 from lpiwatch.scan.history import History, Recorder
-from lpiwatch.scan.probe import Probe
 
 
 class ScanTrack:
@@ -17,18 +16,13 @@ class ScanTrack:
 
     def add(
         self, start: int, count: int, rate_hz: float, readings: bytes | None, offer: bytes | None
-    ) -> bool:
-        """Take this emitter's part of a dwell's survey. Return True if `probe` changed."""
-        replaced = False
+    ) -> None:
+        """Take this emitter's part of a dwell's survey. An offer applies from the next dwell."""
         if offer is not None:
-            probe, own_readings = msgpack.unpackb(offer)
-            if replaced := self._is_better(Probe.unpack(probe), was_read=readings is not None):
-                self.probe = probe
-            readings = own_readings
+            self.probe, readings = msgpack.unpackb(offer)
         if readings is not None:
             self._recorder = self._recorder or Recorder(start, rate_hz)
             self._recorder.add(start, count, np.frombuffer(readings, np.float32).reshape(-1, 2))
-        return replaced
 
     def history(self) -> History | None:
         return None if self._recorder is None else self._recorder.history()
@@ -56,10 +50,3 @@ class ScanTrack:
     @property
     def previous_period_s(self) -> float | None:
         return self._held.previous_period_s
-
-    def _is_better(self, offered: Probe, was_read: bool) -> bool:
-        """Several offers arrive before the first of them applies: keep the best."""
-        if self.probe is None or (was_read and offered.generation == 0):
-            return True  # the second case: the old probe no longer fits the emitter
-        held = Probe.unpack(self.probe)
-        return (offered.generation, offered.margin) > (held.generation, held.margin)

@@ -1,0 +1,1 @@
+"""The scan paper rebuilt: its CNN, its baselines and its experiments."""
