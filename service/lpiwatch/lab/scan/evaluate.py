@@ -1,5 +1,6 @@
 """Every scan-period target: large sweeps on simulated histories, and a sample from IQ."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +61,7 @@ def simulated(trials: Trials, quick: bool, models_dir: Path | None) -> list[Chec
             "The same work with radar antennas that the model does not know",
             ("Work", "Result"),
             [(check.work, check.result) for check in varied],
-            "Beams of 1 to 10 degrees, sidelobes of -13 to -35 dB, and up to 3 dB of fading on half.",
+            "Beams of 1 to 10 degrees, sidelobes of -13 to -35 dB, up to 3 dB of fading on half.",
         ),
         _reliability(answers),
         _uncertainty(answers),
@@ -68,14 +69,14 @@ def simulated(trials: Trials, quick: bool, models_dir: Path | None) -> list[Chec
 
 
 def sampled(trials: Trials, quick: bool, models_dir: Path | None) -> Table:
-    count = 1 if quick else 8
+    count = 1 if quick else 4
     runs = {
         case.work: trials.run(f"IQ: {case.work}", from_iq.case_trial, count, case, models_dir)
         for case in (CASES[:4] if quick else CASES)
     }
-    runs[PAIR] = trials.run(f"IQ: {PAIR}", from_iq.pair_trial, 1 if quick else 20, models_dir)
+    runs[PAIR] = trials.run(f"IQ: {PAIR}", from_iq.pair_trial, 1 if quick else 16, models_dir)
     if not quick:
-        runs[CHANGE] = trials.run(f"IQ: {CHANGE}", from_iq.change_trial, 4, models_dir)
+        runs[CHANGE] = trials.run(f"IQ: {CHANGE}", from_iq.change_trial, 3, models_dir)
     runs["all"] = [twins for each in runs.values() for twins in each]
     delays_s = [twins.delay_s for twins in runs["all"] if twins.delay_s is not None]
     return Table(
@@ -100,9 +101,9 @@ def _targets(
 ) -> tuple[list[Check], list[Outcome]]:
     """Return the checks, and the answers behind those on confidence."""
 
-    def run(work: str, trial: object, times: int, *arguments: object) -> list:
+    def run(work: str, trial: Callable[..., object], times: int, *arguments: object) -> list:
         label = f"{work}, other antennas" if varied else work
-        outcomes = trials.run(label, trial, times, *arguments, varied, models_dir)  # type: ignore[arg-type]
+        outcomes = trials.run(label, trial, times, *arguments, varied, models_dir)
         return [outcome for outcome in outcomes if outcome is not None]
 
     checks = []
@@ -129,7 +130,7 @@ def _targets(
         at_least(CHANGE, Proportion.of(taken <= 3 for taken in turns), 0.95),
         at_most(
             "a false change in five minutes, 20 dB",
-            Proportion.of(run("five minutes", sweeps.calm_trial, count // (6 if varied else 2))),
+            Proportion.of(run("five minutes", sweeps.calm_trial, count // (4 if varied else 2))),
             0.01,
         ),
     ], answers

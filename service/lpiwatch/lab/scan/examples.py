@@ -19,6 +19,7 @@ from lpiwatch.sim.keyed import log_uniform
 
 PERIOD_RANGE_S = (2.0, 30.0)
 MIN_LABEL_SPACING = 0.03  # four bins of the period axis
+STRONG_DB = 38.0  # over the floor
 KINDS = {"turning": 0.64, "changing": 0.2, "steady": 0.11, "no period": 0.05}
 
 
@@ -60,6 +61,7 @@ class Example:
     history: History
     own_period_s: float | None
     target: float  # an output of the network; between two of them for a period
+    hidden_change: bool  # the period changed, and the history shows too little of the new one
 
 
 def draw_example(rng: Generator, site: Site) -> Example:
@@ -83,7 +85,20 @@ def draw_example(rng: Generator, site: Site) -> Example:
             _switch_off(rng, readings)
     _spoil(rng, readings)
     own_period_s = scenario.own.period_s and scenario.own.period_s * (1 + rng.normal(0, 0.001))
-    return Example(readings.history(length_s), own_period_s, target)
+    hidden = kind == "changing" and _turns_shown(scenario, readings) < 2
+    return Example(readings.history(length_s), own_period_s, target, hidden)
+
+
+def draw_finishing_example(rng: Generator, site: Site) -> Example:
+    """Draw no hidden change, and fewer strong signals, which have been learnt by now.
+
+    A network that expects hidden changes doubts a period whenever our antenna faces away.
+    """
+    while True:
+        example = draw_example(rng, site)
+        strong = np.nanmax(example.history.power_db - example.history.floor_db) > STRONG_DB
+        if not example.hidden_change and not (strong and rng.random() < 0.4):
+            return example
 
 
 def draw_antenna(rng: Generator, period_s: float | None, **pattern: object) -> Antenna:
@@ -168,6 +183,14 @@ def _with_change(
     radar = scenario.radar.model_copy(update={"changes": (change,)})
     snr_db = max(scenario.snr_db, rng.uniform(-10, 25))
     return dataclasses.replace(scenario, radar=radar, snr_db=snr_db), period_s, before_s + since_s
+
+
+def _turns_shown(scenario: Scenario, readings: Trace) -> int:
+    """Return how many turns since the change of period stand well out of the noise."""
+    times_s = readings.detected_s + CELL_S * np.flatnonzero(readings.power > 10 * readings.floor)
+    angles_deg = scenario.radar.angle_deg(times_s[times_s > scenario.radar.changes[0].at_s])
+    turns = len(np.unique(np.rint(angles_deg / 360)))
+    return turns if scenario.radar.changes[0].period_s else 2 * turns  # a stop shows at once
 
 
 def _draw_leak(rng: Generator, scenario: Scenario, length_s: float) -> np.ndarray | float:

@@ -1,7 +1,7 @@
 """Power histories simulated directly, without the samples behind them.
 
 A reading is modelled as the service takes it: the mean of a cell's pulses at the right lag, or
-the highest lag of noise if that is more. `lab.scan.from_iq` checks the model against the real thing.
+the highest lag of noise if that is more. `lab.scan.from_iq` checks this against real readings.
 """
 
 import math
