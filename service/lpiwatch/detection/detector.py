@@ -42,7 +42,7 @@ class PacfDetector:
             self._calibration = Calibration.model_validate(self._model.card.calibration)
         except ValidationError as error:
             raise BadInput(f"{path}: the model has no usable calibration") from error
-        self._site = calibration and SiteCalibration.load(calibration, self.version)
+        self._site = SiteCalibration.load(calibration, self.version) if calibration else None
         self._false_alarms_per_hour, self._dwell_s = false_alarms_per_hour, dwell_s
 
     def analyse(self, samples: Samples, rate_hz: float) -> DwellResult:
@@ -60,7 +60,7 @@ class PacfDetector:
             silence = np.full(DISPLAY_BINS, SILENCE_DBFS, np.float32)
             return DwellResult(NO_CANDIDATE_SCORE, threshold, 1.0, None, 0.0, silence)
         views = Views(dwell)
-        outcome = search(samples, views, self.score, threshold)
+        outcome = search(views, self.score, threshold)
         return DwellResult(
             score=outcome.best_score,
             threshold=threshold,

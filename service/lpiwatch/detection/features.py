@@ -25,6 +25,7 @@ SERIES, PER_SERIES = 8, 6
 STEP_FEATURES = SERIES * PER_SERIES + 2
 LINE_FEATURES, MAX_LINES = 10, 2000
 CONTEXT_FEATURES = 54 + LINE_FEATURES
+EVIDENCE_COLUMN, EVIDENCE_UNIT = len(GATES), 5
 CELLULAR_FRAME_S = 10e-3
 CARRIER_FROM_Z = 5.0  # a weaker fold is noise, and not worth another pass over the samples
 
@@ -75,7 +76,7 @@ def _period_context(views: Views, candidate: Candidate) -> list[float]:
     period, shape = candidate.period, views.geometry
     return [
         *(float(candidate.origin == origin) for origin in GATES),
-        candidate.evidence / 5,
+        candidate.evidence / EVIDENCE_UNIT,
         math.log(period / shape.rate_hz / 3e-4),
         period / 100,
         shape.samples / period / 10,
@@ -167,15 +168,15 @@ def _train_context(views: Views, period: float) -> tuple[list[float], Series]:
     train = best_train(views.scales, period)
     shares, scale = regularity(views.scales, period)
     hop = train.scale.hop
-    starts = train.first * hop + np.arange(train.count) * period
+    starts = train.first * hop + np.arange(train.length) * period
     excess = (1 + train.mean_z * train.scale.roughness * 0.25 / math.sqrt(2 * hop)) ** 4 - 1
     carried = carrier(views.dwell, views.turn, starts, 2 * hop, excess)
     values = [
         carried[0] / 3,
         carried[1],
         train.score / 20,
-        train.count / 4,
-        train.hits / max(train.count, 1),
+        train.length / 4,
+        train.hits / max(train.length, 1),
         train.mean_z / 3,
         train.spread_z * 4,
         math.log(train.scale.hop / period) / 3,
@@ -237,7 +238,7 @@ def _pool(values: Floats, spacing: float, last_multiples: NDArray[np.int64]) -> 
                 total += gap[n]
             top_between = highest(gap, top_between)
             rest, between, count, multiple = (
-                rest + total,
+                rest + float(total),
                 between + len(gap),
                 count + 1,
                 multiple + 1,

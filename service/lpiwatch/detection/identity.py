@@ -3,6 +3,7 @@
 from lpiwatch.detection.results import Measurement
 
 PRI_TOLERANCE = 0.003  # three times the error of a PRI near the detection limit
+MULTIPLE_TOLERANCE = 0.001
 JITTERED_PRI_TOLERANCE = 0.1  # the mean of a few jittered intervals wanders
 MAX_MULTIPLE = 8  # beyond this, unrelated PRIs are too often multiples by chance
 BAND_SLACK = 0.02  # of the sample rate, for the error of a weak signal's band edges
@@ -16,7 +17,7 @@ def pri_ratio(a: Measurement, b: Measurement) -> int | None:
     if a.jittered or b.jittered:
         return 1 if ratio - 1 <= JITTERED_PRI_TOLERANCE else None
     multiple = round(ratio)
-    near = abs(ratio / multiple - 1) <= PRI_TOLERANCE
+    near = abs(ratio / multiple - 1) <= (PRI_TOLERANCE if multiple == 1 else MULTIPLE_TOLERANCE)
     return multiple if near and multiple <= MAX_MULTIPLE else None
 
 

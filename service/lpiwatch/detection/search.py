@@ -1,5 +1,6 @@
 """The search of one dwell: score every candidate, take out the best, and look again."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -12,11 +13,11 @@ from lpiwatch.detection.pacf.series import Series
 from lpiwatch.detection.pacf.trains import best_train
 from lpiwatch.detection.pacf.views import Candidate, Views
 from lpiwatch.detection.results import Measurement
-from lpiwatch.iq.samples import Samples
 
 NO_CANDIDATE_SCORE = -30.0
 MAX_ROUNDS = 16
 SURE = 4.0  # above the threshold
+CLEAR_Z = 10.0
 NEARLY_SAME = 0.01
 PRECISION = ("complex", "lines", "train", "envelope", "harmonics", "jitter")  # best first
 
@@ -38,7 +39,7 @@ class Outcome:
     finds: list[Find] = field(default_factory=list)
 
 
-def search(samples: Samples, views: Views, scorer: Scorer, threshold: float) -> Outcome:
+def search(views: Views, scorer: Scorer, threshold: float) -> Outcome:
     outcome = Outcome()
     for _ in range(MAX_ROUNDS):
         if not (candidates := views.candidates()):
@@ -49,8 +50,8 @@ def search(samples: Samples, views: Views, scorer: Scorer, threshold: float) -> 
             outcome.best_score, outcome.best_period = float(scores[best]), candidates[best].period
         if scores[best] <= threshold:
             break
-        candidate, score = _next_signal(candidates, scores, threshold)
-        measured = measure(samples, views, candidate)
+        candidate, score = _next_signal(views, candidates, scores, threshold)
+        measured = measure(views, candidate)
         pacf = _clearest_pacf(views, candidate)
         earlier = [find.measurement for find in outcome.finds]
         outcome.finds += [
@@ -63,16 +64,23 @@ def search(samples: Samples, views: Views, scorer: Scorer, threshold: float) -> 
 
 
 def _next_signal(
-    candidates: list[Candidate], scores: Floats, threshold: float
+    views: Views, candidates: list[Candidate], scores: Floats, threshold: float
 ) -> tuple[Candidate, float]:
     """Choose which of the passing candidates to measure now, and the best estimate of its period.
 
-    Short periods go first, since their pulses would show in the fold of a longer one.
+    The strongest pulses go first, since they would spoil the measurement of any others.
     """
     chosen = int(scores.argmax())
-    for n in np.flatnonzero(scores > threshold + SURE):
-        if candidates[n].period < candidates[chosen].period / 1.5:
-            chosen = int(n)
+    passing = {
+        round(math.log(candidates[n].period) / NEARLY_SAME): n
+        for n in np.argsort(scores)
+        if scores[n] > threshold
+    }
+    if len(passing) > 1:
+        heights = {n: views.pulse_height(candidates[n].period) for n in passing.values()}
+        tallest = max(heights, key=lambda n: heights[n])
+        if heights[tallest] > max(1.2 * heights[chosen], CLEAR_Z):
+            chosen = tallest
     alike = [
         n
         for n in np.flatnonzero(scores > threshold)

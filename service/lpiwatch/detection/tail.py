@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
 MIN_SCORES = 300
-TAIL_SCORES = (30, 150)  # fewest and most scores behind the fit
+MIN_TAIL_SCORES, MAX_TAIL_SCORES = 30, 150  # behind the fit
 TAIL_SHARE = 0.02
 BODY_POINTS = 24
 Z_95 = 1.96
@@ -33,13 +33,13 @@ class Tail(BaseModel):
         return self
 
     @classmethod
-    def fit(cls, scores: ArrayLike) -> "Tail":
-        """Fit at least MIN_SCORES scores."""
+    def fit(cls, scores: ArrayLike, most: int = MAX_TAIL_SCORES) -> "Tail":
+        """Fit at least MIN_SCORES scores, with no more than `most` of them in the tail."""
         falling = np.sort(np.asarray(scores, float))[::-1]
         count = len(falling)
         if count < MIN_SCORES:
             raise ValueError(f"a tail needs {MIN_SCORES} scores, not {count}")
-        tail_count = int(np.clip(TAIL_SHARE * count, *TAIL_SCORES))
+        tail_count = int(np.clip(TAIL_SHARE * count, MIN_TAIL_SCORES, most))
         ranks = np.geomspace(count, tail_count + 1, BODY_POINTS).round().astype(int) - 1
         excess = float(falling[:tail_count].mean() - falling[tail_count])
         return cls(

@@ -32,6 +32,6 @@ def from_complex(signal: NDArray[np.complexfloating], dtype: DTypeLike = np.floa
     if kind == np.float32:
         return pairs
     zero, full_scale = LEVELS[kind]
-    limits = np.iinfo(kind)
+    limits = np.iinfo(kind.name)
     scaled = pairs * np.float32(full_scale) + np.float32(zero)
     return np.clip(np.rint(scaled, out=scaled), limits.min, limits.max, out=scaled).astype(kind)

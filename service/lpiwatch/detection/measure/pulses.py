@@ -16,6 +16,7 @@ REFINE_FROM_Z, REFINEMENTS = 11.0, 3  # each half of the dwell must show the pul
 BURST_SCORE = 25.0  # of a run of pulses, for its two ends to be trusted
 MAX_PULSES_PER_FRAME = 8
 MIN_SHARE = 0.25  # of the first pulse's power; a weaker one belongs to another signal
+STEADY = 0.6  # the spread of a pulse's power from frame to frame, over its mean
 MAX_ROWS = 256  # pulses looked at one by one
 EDGE_CELLS = 2
 
@@ -74,8 +75,8 @@ def steady_frame(views: Views, period_samples: float) -> Frame | None:
     ]
     if not pulses or pulses[0].power <= 0:
         return None
-    allowed = max(0.6, 1.5 * _unsteadiness(cells, pulses[0], off_power, views.geometry.cell))
-    kept = [p for p in pulses if _unsteadiness(cells, p, off_power, views.geometry.cell) <= allowed]
+    allowed = max(STEADY, 1.5 * unsteadiness(cells, pulses[0], off_power, views.geometry.cell))
+    kept = [p for p in pulses if unsteadiness(cells, p, off_power, views.geometry.cell) <= allowed]
     return Frame(period, [Pulse(p.starts + first, p.width, p.power) for p in kept], off_power)
 
 
@@ -111,10 +112,10 @@ def jittered_frame(views: Views, period_samples: float) -> Frame | None:
 def _span(views: Views, period_samples: float) -> tuple[int, int]:
     """Return the cells that a burst covers, or all of them."""
     train, cell = best_train(views.scales, period_samples), views.geometry.cell
-    if train.score < BURST_SCORE or train.count == MAX_STEPS or train.hits < 0.7 * train.count:
+    if train.score < BURST_SCORE or train.length == MAX_STEPS or train.hits < 0.7 * train.length:
         return 0, len(views.cells)
     first = (train.first + 1) * train.scale.hop - period_samples / 2
-    return max(0, int(first / cell)), int((first + train.count * period_samples) / cell) + 1
+    return max(0, int(first / cell)), int((first + train.length * period_samples) / cell) + 1
 
 
 def _drift(centred: Floats, period: float, box: Box) -> float:
@@ -143,7 +144,7 @@ def _boxes(profile: Floats, deviation: float) -> tuple[list[Box], float]:
     free, left = np.ones(len(profile), bool), profile.copy()
     while True:
         box = boxes[-1]
-        margin = min(EDGE_CELLS + box.width // 8, (np.count_nonzero(free) - box.width - 1) // 4)
+        margin = min(EDGE_CELLS + box.width // 8, (int(free.sum()) - box.width - 1) // 4)
         free.put(np.arange(box.start - margin, box.start + box.width + margin), False, mode="wrap")
         off_power = float(profile[free].mean() if free.any() else profile.min())
         left[~free] = off_power
@@ -159,7 +160,7 @@ def _boxes(profile: Floats, deviation: float) -> tuple[list[Box], float]:
         boxes.append(box)
 
 
-def _unsteadiness(cells: Floats, pulse: Pulse, off_power: float, cell: int) -> float:
+def unsteadiness(cells: Floats, pulse: Pulse, off_power: float, cell: int) -> float:
     """Return how much a pulse's power varies beyond noise; much, if some frames lack it."""
     powers = cells[pulse.cells(most=MAX_ROWS - 1)].mean(axis=1)
     noise = off_power * (off_power + 2 * pulse.power) / (pulse.width * cell)

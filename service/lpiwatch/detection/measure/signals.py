@@ -16,10 +16,12 @@ from lpiwatch.detection.measure.bands import (
 )
 from lpiwatch.detection.measure.pulses import (
     EDGE_CELLS,
+    STEADY,
     Frame,
     Pulse,
     jittered_frame,
     steady_frame,
+    unsteadiness,
 )
 from lpiwatch.detection.pacf.trains import is_jittered
 from lpiwatch.detection.pacf.views import Blanking, Candidate, Views
@@ -39,7 +41,8 @@ class Measured(NamedTuple):
     blanking: Blanking | None
 
 
-def measure(samples: Samples, views: Views, candidate: Candidate) -> Measured:
+def measure(views: Views, candidate: Candidate) -> Measured:
+    samples = views.dwell.flat.reshape(-1, 2)
     frame, jittered = _frame(views, candidate)
     period = candidate.period
     if frame is not None and candidate.origin not in ("complex", "lines"):
@@ -51,18 +54,20 @@ def measure(samples: Samples, views: Views, candidate: Candidate) -> Measured:
     describe = partial(Measurement, jittered=jittered, coherent=coherent)
 
     if frame is None or _mean_power(frame) < 0.5 * sum(band.power for band in bands):
+        known: list[Band | None] = [*bands] or [None]
         signals = [
             describe(
                 pri_s=period / views.geometry.rate_hz,
                 **_continuous(views, period, band),
                 **_place(views, band),
             )
-            for band in bands or [None]
+            for band in known
         ]
         return Measured(signals, period, coherent, None)
 
     groups = _by_signal(samples, views, frame)
-    if len(groups) == 1 and len(bands) == 2 and len(groups[0][0]) == 1:
+    explained = sum(band.power for band in bands) > 0.4 * _mean_power(frame)
+    if len(groups) == 1 and len(bands) == 2 and len(groups[0][0]) == 1 and explained:
         groups = [(groups[0][0], band) for band in bands]  # their pulses overlap in time
     elif len(groups) == 1 and groups[0][1] is None and bands:
         groups = [(groups[0][0], union(bands))]
@@ -113,7 +118,13 @@ def _by_signal(
         else:
             groups.append(([pulse], band))
     # Evenly spaced pulses in another band are a radar with a PRI of its own, found in its turn.
-    return groups[:1] + [g for g in groups[1:] if len(g[0]) == 1 or _levels(frame, g[0])]
+    # So are pulses that many frames lack.
+    return groups[:1] + [
+        (pulses, band)
+        for pulses, band in groups[1:]
+        if (len(pulses) == 1 or _levels(frame, pulses))
+        and unsteadiness(views.cells, pulses[0], frame.off_power, views.geometry.cell) < STEADY
+    ]
 
 
 def _levels(frame: Frame, pulses: list[Pulse]) -> list[float]:

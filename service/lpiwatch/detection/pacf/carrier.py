@@ -32,9 +32,9 @@ def carrier(
     `excess` is the power that the envelope shows in the gates, relative to its mean.
     """
     needed = max(MIN_SAMPLES, (ENOUGH_Z / max(excess, 1e-4)) ** 2)
-    starts = starts[:: max(1, int(len(starts) * width / needed))].astype(np.int64)
+    read = starts[:: max(1, int(len(starts) * width / needed))].astype(np.int64)
     levels = np.array([dwell.dc.real, dwell.dc.imag, dwell.scale], np.float32)
-    real, imaginary, power, count = _lag_one(dwell.flat, levels, starts[starts >= 0], width)
+    real, imaginary, power, count = _lag_one(dwell.flat, levels, read[read >= 0], width)
     if power <= 0:
         return 0.0, 0.0
     added = abs(complex(real, imaginary) - turn * power) / power
@@ -65,6 +65,6 @@ def _lag_one(
             re += next_i * i + next_q * q
             im += next_q * i - next_i * q
             squares += i * i + q * q
-        real, imaginary, power = real + re, imaginary + im, power + squares
+        real, imaginary, power = real + float(re), imaginary + float(im), power + float(squares)
         count += max(0, len(gate) // 2 - 1)
     return real, imaginary, power, count

@@ -117,7 +117,7 @@ def _ordered(bits: np.int32) -> np.int32:
 @kernel
 def _expanded(value: float) -> float:
     """Undo the compression above the knee."""
-    return value if value <= KNEE else KNEE * (value / KNEE) ** 4
+    return value if value <= KNEE else float(KNEE * (value / KNEE) ** 4)
 
 
 @kernel

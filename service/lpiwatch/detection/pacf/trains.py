@@ -26,7 +26,7 @@ TOLERANCES = (0.0, 0.03, 0.1, JITTER_SPAN)
 class Train(NamedTuple):
     score: float  # log likelihood ratio against noise
     first: int  # in hops
-    count: int  # pulses expected from the first to the last
+    length: int  # pulses expected from the first to the last
     hits: int
     mean_z: float
     spread_z: float  # relative to the mean

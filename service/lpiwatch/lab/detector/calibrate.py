@@ -19,12 +19,13 @@ from lpiwatch.onnx_model import Model
 
 # Sample rate, samples in a dwell, and dwells. Half are white noise, and half are impaired.
 SIZES = (
-    (1e6, 4096, 20_000),
-    (1e5, 10_000, 40_000),
+    (1e6, 4096, 15_000),
+    (1e5, 10_000, 30_000),
     (2e6, 200_000, 12_000),
-    (1e7, 1_000_000, 3000),
+    (1e7, 1_000_000, 4000),
     (5e7, 5_000_000, 600),
 )
+TAIL_SCORES = 50  # few, because the slope still steepens among the highest hundreds
 QUICK_SIZES = tuple((rate_hz, samples, MIN_SCORES) for rate_hz, samples, _ in SIZES[:3])
 
 
@@ -33,10 +34,12 @@ def calibrate(path: Path, trials: Trials, *, quick: bool) -> Calibration:
     for rate_hz, samples, dwells in QUICK_SIZES if quick else SIZES:
         label = f"noise, {samples} samples"
         scores = trials.run(label, _best_score, dwells, path, rate_hz, samples)
-        tails.append(SizedTail(rate_hz=rate_hz, samples=samples, tail=Tail.fit(scores)))
+        tails.append(
+            SizedTail(rate_hz=rate_hz, samples=samples, tail=Tail.fit(scores, TAIL_SCORES))
+        )
     _model.cache_clear()
     # Scores are log odds, so their tails fall alike, and the costly sizes can borrow the slope.
-    counts = [sized.tail.tail_count for sized in tails]
+    counts = [sized.tail.count for sized in tails]
     scale = round(float(np.average([sized.tail.scale for sized in tails], weights=counts)), 4)
     for sized in tails:
         sized.tail.scale = scale

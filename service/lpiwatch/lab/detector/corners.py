@@ -72,7 +72,7 @@ def _fast_sweep(rng: Rng) -> Drawn:
         pri_s=pri_s,
         jitter=log_uniform(rng, 1e-6, 3e-3),
         offset_hz=rate_hz * rng.uniform(-0.3, 0.3),
-        phase=str(rng.choice(["locked", "free", "free", "random"][: 3 + (bandwidth_hz > rate_hz)])),
+        phase=rng.choice(["locked", "free", "free", "random"][: 3 + (bandwidth_hz > rate_hz)]),
         snr_db=rng.uniform(0, 30),
     )
     signal, fine = white_noise(draw_seed(rng), 0, count), np.zeros(2 * count, np.complex64)
@@ -100,7 +100,7 @@ def draw_slow_wave(rng: Rng) -> Scenario:
         pri_s=pri_s,
         offset_hz=(0.95 * rate_hz - bandwidth_hz) * rng.uniform(-0.5, 0.5),
         start_s=-rng.uniform(0, pri_s),
-        phase=str(rng.choice(["locked", "free"])),
+        phase=rng.choice(["locked", "free"]),
     )
     signal = white_noise(draw_seed(rng), 0, dwell_samples(rate_hz))
     snr_db = limit_snr_db(radar, rate_hz, DEFAULT_DWELL_S) + log_uniform(rng, 3, 50)
@@ -108,3 +108,23 @@ def draw_slow_wave(rng: Rng) -> Scenario:
     if rng.random() < 0.3:
         impair(rng, signal, rate_hz)
     return Scenario(from_complex(signal), Geometry.of(len(signal), rate_hz, window_s), [radar])
+
+
+def draw_crowd(rng: Rng) -> Scenario:
+    """Several clear radars, so that the last is scored among the remains of the others."""
+    rate_hz = float(rng.choice([5e5, 1e6, 2e6, 2e6, log_uniform(rng, 2e5, 4e6)]))
+    signal = white_noise(draw_seed(rng), 0, dwell_samples(rate_hz))
+    styles = rng.choice(
+        [*["pulsed"] * 6, "continuous", "staggered", "jittered", "jittered", "burst"], 4
+    )
+    radars = [
+        draw_radar(rng, rate_hz, DEFAULT_DWELL_S, s) for s in styles[: rng.choice([2, 3, 3, 4])]
+    ]
+    for radar in radars:
+        snr_db = limit_snr_db(radar, rate_hz, DEFAULT_DWELL_S) + rng.uniform(6, 35)
+        if radar.width_s > 0.6 * radar.frame_s:  # or nothing could be found beneath it
+            snr_db = min(snr_db, rng.uniform(-8, 8))
+        radar.add_to(signal, rate_hz, seed=draw_seed(rng), snr_db=snr_db)
+    if rng.random() < 0.15:
+        impair(rng, signal, rate_hz)
+    return Scenario(from_complex(signal), Geometry.of(len(signal), rate_hz), radars)

@@ -5,7 +5,7 @@ from pathlib import Path
 from lpiwatch.lab.detector.experiments import emitters, quietness, sensitivity
 from lpiwatch.lab.detector.experiments import recordings as real
 from lpiwatch.lab.detector.experiments.rig import Rig
-from lpiwatch.lab.report import Section
+from lpiwatch.lab.report import Checks, Section, Table
 from lpiwatch.lab.trials import Trials
 
 METHOD = """\
@@ -19,7 +19,7 @@ def evaluate(
     trials: Trials, *, quick: bool, models_dir: Path | None, recordings: Path | None
 ) -> list[Section]:
     rig = Rig(models_dir, quick)
-    items = [
+    items: list[Checks | Table] = [
         sensitivity.paper_trains(trials, rig),
         sensitivity.continuous_waves(trials, rig),
         sensitivity.single_bursts(trials, rig),

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from lpiwatch.detection.features import features
+from lpiwatch.detection.features import EVIDENCE_COLUMN, EVIDENCE_UNIT, features
 from lpiwatch.detection.pacf.front_end import Floats, reduce
 from lpiwatch.detection.pacf.views import GATES, Candidate, Views
 from lpiwatch.detection.search import search
-from lpiwatch.lab.detector.corners import draw_extreme, draw_faint, draw_slow_wave
-from lpiwatch.lab.detector.lookalikes import draw_lookalike
+from lpiwatch.lab.detector.corners import draw_crowd, draw_extreme, draw_faint, draw_slow_wave
+from lpiwatch.lab.detector.lookalikes import draw_fast_receiver, draw_lookalike
 from lpiwatch.lab.detector.scenarios import Scenario, draw_scenario
 from lpiwatch.lab.trials import Trials
 from lpiwatch.sim.radar import Radar
@@ -29,9 +29,19 @@ DRAWS: dict[str, Callable[[np.random.Generator], Scenario]] = {
     "faint": draw_faint,
     "extremes": draw_extreme,
     "slow waves": draw_slow_wave,
+    "crowds": draw_crowd,
+    "fast receivers": draw_fast_receiver,
 }
 # What a missed radar costs. Those of the random dwells include many that nothing could find.
-MISS_COSTS = {"dwells": 1.0, "lookalikes": 4.0, "faint": 6.0, "extremes": 8.0, "slow waves": 8.0}
+MISS_COSTS = {
+    "dwells": 1.0,
+    "lookalikes": 4.0,
+    "faint": 6.0,
+    "extremes": 8.0,
+    "slow waves": 8.0,
+    "crowds": 8.0,
+}
+FINDABLE_EVIDENCE = 25.0
 COLUMNS = ("steps", "context", "labels", "weights")
 
 
@@ -52,9 +62,10 @@ def training_set(
                 unfinished.replace(path)
             with np.load(path) as columns:
                 steps, context, labels, weights = columns.values()
-            stored.append(
-                [steps, context, labels, weights * np.float32(MISS_COSTS[kind]) ** labels]
-            )
+            # Noise often has as much evidence as the faintest radars, so they could never pass.
+            evidence = np.sinh(context[:, EVIDENCE_COLUMN]) * EVIDENCE_UNIT
+            cost = MISS_COSTS.get(kind, 1.0) * np.clip(evidence / FINDABLE_EVIDENCE, 0.2, 1) ** 2
+            stored.append([steps, context, labels, weights * cost**labels])
     return {name: np.concatenate([s[n] for s in stored]) for n, name in enumerate(COLUMNS)}
 
 
@@ -81,12 +92,14 @@ def examples(scenario: Scenario) -> list[tuple[Floats, ...]]:
         right = (errors <= RIGHT) & ~np.array(mistaken)
         wrong_weight = WEIGHTS["beside a radar" if scenario.radars else "no radar"]
         weights = np.where(right, WEIGHTS["radar"], wrong_weight * ((errors > NEAR) | mistaken))
-        rounds.append((*features(views, candidates), np.float32(right), np.float32(weights)))
+        rounds.append(
+            (*features(views, candidates), right.astype("float32"), weights.astype("float32"))
+        )
         margins = np.array([c.evidence - GATES[c.origin] - CLEAR_EVIDENCE for c in candidates])
         return np.where(right, np.minimum(margins, 3 + margins / 1e3), -1).astype(np.float32)
 
     if (dwell := reduce(scenario.samples, scenario.geometry)) is not None:
-        search(scenario.samples, Views(dwell), truth, 0.0)
+        search(Views(dwell), truth, 0.0)
     return rounds
 
 

@@ -7,6 +7,7 @@ from lpiwatch.detection.pacf.geometry import Geometry
 from lpiwatch.iq.samples import from_complex
 from lpiwatch.lab.detector.scenarios import (
     Scenario,
+    draw_noise,
     draw_seed,
     impair,
     related_spurs,
@@ -52,7 +53,7 @@ def _distorted_tones(rng: Rng) -> Drawn:
         level_at_zero=bool(rng.integers(2)),
     )
     Impairments(
-        spurs=spurs,
+        spurs=tuple(spurs),
         quantiser=quantiser,
         dc_db=rng.uniform(-30, 10),
         iq_gain_db=rng.uniform(-1, 1),
@@ -79,7 +80,7 @@ def _many_spurs(rng: Rng) -> Drawn:
         ]
     if rng.random() < 0.3:
         spurs += related_spurs(rng, rate_hz)
-    Impairments(spurs=spurs).apply(signal, rate_hz, seed=draw_seed(rng))
+    Impairments(spurs=tuple(spurs)).apply(signal, rate_hz, seed=draw_seed(rng))
     impair(rng, signal, rate_hz)
     return signal, rate_hz, []
 
@@ -106,14 +107,14 @@ def _sweep(rng: Rng) -> Drawn:
         pri_s=pri_s * (1 + rng.normal(0, 2e-5)),
         offset_hz=rate_hz * rng.uniform(-0.25, 0.25),
         start_s=-rng.uniform(0, pri_s),
-        phase=str(rng.choice(["locked", "free"])),
+        phase=rng.choice(["locked", "free"]),
         snr_db=(snr_db := rng.uniform(-10, 25)),
     )
     radar.add_to(signal, rate_hz)
     for _ in range(rng.integers(3)):  # an echo, or the part that differs from sweep to sweep
         radar.replace(
             start_s=radar.start_s + log_uniform(rng, 0.3, 300) / rate_hz,
-            phase=str(rng.choice([radar.phase, "random"])),
+            phase=rng.choice([radar.phase, "random"]),
             snr_db=snr_db - rng.uniform(3, 20),
         ).add_to(signal, rate_hz, seed=draw_seed(rng))
     passband = RollOff(
@@ -144,3 +145,10 @@ def _codes(rng: Rng) -> Drawn:
     if rng.random() < 0.7:
         impair(rng, signal, rate_hz)
     return signal, rate_hz, [radar]
+
+
+def draw_fast_receiver(rng: Rng) -> Scenario:
+    """A poor receiver at a higher rate, where fainter spurs and ripple stand out of the noise."""
+    rate_hz = float(rng.choice([2e6, 2.4e6, 4e6, 1e7, 2e7], p=[0.35, 0.25, 0.15, 0.21, 0.04]))
+    samples = draw_noise(rng, rate_hz, dwell_samples(rate_hz), impaired=True)
+    return Scenario(samples, Geometry.of(len(samples), rate_hz), [])

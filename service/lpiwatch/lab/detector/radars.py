@@ -51,7 +51,7 @@ def draw_radar(
         waveform=draw_waveform(rng, family, length_s, bandwidth_hz),
         pri_s=pri_s,
         pulse_width_s=width_s,
-        phase=str(rng.choice(["locked", "free", "random"][: 2 if width_s is None else 3])),
+        phase=rng.choice(["locked", "free", "random"][: 2 if width_s is None else 3]),
         start_s=-rng.uniform(0, pri_s),
     )
     room_hz = max(0.0, 0.95 * rate_hz - radar.bandwidth_hz)

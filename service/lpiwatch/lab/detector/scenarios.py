@@ -101,7 +101,9 @@ def impair(rng: np.random.Generator, signal: Signal, rate_hz: float) -> None:
         spurs += related_spurs(rng, rate_hz)
     if rng.random() < 0.2:  # a switching supply
         frequency_hz, depth = rate_hz * log_uniform(rng, 0.02, 0.45), log_uniform(rng, 0.005, 0.2)
-        ripples.append(Ripple(frequency_hz=frequency_hz, depth=depth, harmonics=rng.integers(1, 4)))
+        ripples.append(
+            Ripple(frequency_hz=frequency_hz, depth=depth, harmonics=int(rng.integers(1, 4)))
+        )
     receiver = Impairments(**{**dict(receiver), "spurs": spurs, "ripples": ripples})
     # The gain is set for what comes in, so that a strong signal is not always clipped.
     level = max(1.0, mean_power(signal) * log_uniform(rng, 0.3, 10)) if receiver.quantiser else 1.0

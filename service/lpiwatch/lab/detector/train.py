@@ -15,7 +15,15 @@ from lpiwatch.lab.export import export, replace_card
 from lpiwatch.lab.trials import Progress, Trials, no_progress
 
 SHARDS, SHARD_DWELLS, EPOCHS = (
-    {"dwells": 36, "lookalikes": 14, "faint": 3, "extremes": 1, "slow waves": 2},
+    {
+        "dwells": 32,
+        "lookalikes": 14,
+        "faint": 3,
+        "extremes": 1,
+        "slow waves": 2,
+        "crowds": 2,
+        "fast receivers": 5,
+    },
     2000,
     12,
 )

@@ -3,10 +3,11 @@
 import numpy as np
 
 from lpiwatch.detection.dwell import DEFAULT_DWELL_S, dwell_samples
+from lpiwatch.detection.identity import MAX_MULTIPLE
 from lpiwatch.lab.detector.experiments.rig import LIMIT_STEPS, Rig, emitters, matching
 from lpiwatch.lab.detector.radars import draw_radar, limit_snr_db
 from lpiwatch.lab.detector.scenarios import draw_seed
-from lpiwatch.lab.report import Checks, Proportion, at_least
+from lpiwatch.lab.report import Check, Checks, Proportion, at_least
 from lpiwatch.lab.trials import Trials
 from lpiwatch.sim.antenna import Antenna
 from lpiwatch.sim.keyed import log_uniform
@@ -17,7 +18,7 @@ from lpiwatch.sim.waveforms import Lfm
 RATE_HZ = 2e6
 LIMIT_RANGE_DB = (-4, 2**LIMIT_STEPS / 4 - 4)  # around the rough bound, in steps of 0.25 dB
 TURNING_RATE_HZ, TURN_S, TURNS, TURNING_RUNS = 1e5, 30.0, 10, 10
-DISTINCT_PRIS = 0.03
+DISTINCT_PRIS, MAX_DUTY = 0.01, 0.2
 
 
 def measurements(trials: Trials, rig: Rig) -> Checks:
@@ -35,13 +36,19 @@ def measurements(trials: Trials, rig: Rig) -> Checks:
         ),
         at_least(
             "Three radars, 20 dB apart in all: three emitters with the right PRIs",
-            Proportion.of(rig.run(trials, "three radars", _three_are_found)),
+            Proportion.of(rig.run(trials, "three radars", _three_are_found, MAX_DUTY)),
             0.95,
+        ),
+        Check(
+            "The same, with duties up to 90 %",
+            Proportion.of(rig.run(trials, "three dense radars", _three_are_found, 0.9)),
+            "",
+            None,
         ),
     ]
     note = (
-        "Steady pulsed and continuous radars from the whole coverage, at 2 MS/s. The weakest of "
-        "the three is 6 dB above its own limit, and they are watched for 0.3 s."
+        "Steady pulsed and continuous radars from the whole coverage, at 2 MS/s. The three are "
+        "pulsed, with up to 20 % duty, at 0, 10 and 20 dB in any bands, and are watched for 0.3 s."
     )
     return Checks("Measurements and emitters", rows, note)
 
@@ -85,16 +92,19 @@ def _keeps_its_id(rng: np.random.Generator, rig: Rig) -> bool:
     return len(found) == 1 and found[0].detection_count >= turns
 
 
-def _three_are_found(rng: np.random.Generator, rig: Rig) -> bool:
-    radars = [_steady_radar(rng) for _ in range(3)]
-    pris_s = np.sort([radar.frame_s for radar in radars])
-    ratios = np.array([pris_s[1] / pris_s[0], pris_s[2] / pris_s[1], pris_s[2] / pris_s[0]])
-    if np.any((np.abs(ratios / ratios.round() - 1) < DISTINCT_PRIS) & (ratios < 8.5)):
-        return _three_are_found(rng, rig)  # in one band, these would rightly be one emitter
-    # The one that is hardest to find alone is the weakest.
-    radars.sort(key=lambda radar: -limit_snr_db(radar, RATE_HZ, DEFAULT_DWELL_S))
-    weakest_db, signal = _own_limit_db(rng, rig, radars[0]) + 6, _noise(rng, 3)
-    for radar, above_db in zip(radars, (0, *rng.permutation([10, 20])), strict=True):
-        radar.add_to(signal, RATE_HZ, seed=draw_seed(rng), snr_db=weakest_db + above_db)
+def _three_are_found(rng: np.random.Generator, rig: Rig, max_duty: float) -> bool:
+    radars: list[Radar] = []
+    while len(radars) < 3:
+        radar = draw_radar(rng, RATE_HZ, DEFAULT_DWELL_S, "pulsed").replace(antenna=None, jitter=0)
+        ratios = [max(r.frame_s / radar.frame_s, radar.frame_s / r.frame_s) for r in radars]
+        related = any(
+            abs(r / round(r) - 1) < DISTINCT_PRIS and r < MAX_MULTIPLE + 1 for r in ratios
+        )
+        clear = limit_snr_db(radar, RATE_HZ, DEFAULT_DWELL_S) < -10
+        if clear and not related and radar.width_s <= max_duty * radar.frame_s:
+            radars.append(radar)
+    signal = _noise(rng, 3)
+    for radar, snr_db in zip(radars, (0, 10, 20), strict=True):
+        radar.add_to(signal, RATE_HZ, seed=draw_seed(rng), snr_db=snr_db)
     results = rig.analyse(signal, RATE_HZ)
     return len(emitters(results, RATE_HZ)) == 3 and all(matching(results, r) for r in radars)

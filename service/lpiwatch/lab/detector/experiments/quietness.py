@@ -11,7 +11,7 @@ from lpiwatch.detection.pacf.views import GATES, Views
 from lpiwatch.lab.detector.examples import is_right
 from lpiwatch.lab.detector.experiments.rig import Rig, confirmed, emitters
 from lpiwatch.lab.detector.scenarios import draw_noise, draw_scenario, draw_seed
-from lpiwatch.lab.report import Check, Checks, Proportion, Table
+from lpiwatch.lab.report import Cell, Check, Checks, Proportion, Table
 from lpiwatch.lab.trials import Trials
 from lpiwatch.sim.noise import white_noise
 from lpiwatch.sim.traffic.draws import draw_traffic
@@ -50,7 +50,7 @@ def what_the_lstm_adds(trials: Trials, rig: Rig) -> Table:
     count = 10 * rig.count
     radars = np.array(trials.run("radars", _best_scores, count // 2, rig, "radars"))
     columns = ["LSTM", "the best evidence of any view", *(f"`{origin}` alone" for origin in GATES)]
-    rows = []
+    rows: list[list[Cell]] = []
     for background, label in (("receiver", "receivers"), ("traffic", "traffic")):
         scores = np.array(trials.run(background, _best_scores, count, rig, background))
         thresholds = np.sort(scores, axis=0)[-1 - int(COMPARED_FALSE_ALARMS * count)]

@@ -70,7 +70,12 @@ def nist_benchmark(trials: Trials, rig: Rig) -> Checks:
     rows = [
         at_least("All five bins", Proportion.of(np.concatenate(list(hits.values()))), 0.97),
         *(Check(name, Proportion.of(found), "", None) for name, found in hits.items()),
-        Check("False alarms", Proportion.of(alarms), "<= 2.09 %", np.mean(alarms) <= 0.0209),
+        Check(
+            "False alarms",
+            Proportion.of(alarms),
+            "<= 2.09 %",
+            bool(np.mean(alarms) <= NIST_FALSE_ALARMS),
+        ),
     ]
     note = "Records are simulated from the benchmark's description. Any detection counts, as there."
     return Checks("NIST's benchmark at 11 dB by its definition", rows, note)
