@@ -22,7 +22,7 @@ from lpiwatch.scan.answer import (
 from lpiwatch.scan.evidence import FEATURES, evidence
 from lpiwatch.scan.history import MIN_CELLS, History
 from lpiwatch.scan.paper import PAPER_MODEL_FILE, PaperClassifier
-from lpiwatch.scan.periods import BIN_WIDTH, BINS, PERIODS_S
+from lpiwatch.scan.periods import BIN_WIDTH, BINS, PERIODS_S, position
 from lpiwatch.scan.repeats import PATTERN_POINTS, Pattern
 
 MODEL_FILE = "scan.onnx"
@@ -30,6 +30,7 @@ KIND = "scan"
 LABEL_REACH_S = 0.4  # a label covers the periods this near it
 MIN_CONFIDENCE = 0.7
 MIN_PERIOD_CONFIDENCE = 0.5
+MIN_ERROR = 0.001  # relative
 PERIOD_REACH = 3  # bins either side of the likeliest, so about 2 %
 
 
@@ -107,5 +108,8 @@ class Labelling:
         period_s = float(np.average(PERIODS_S, weights=turning * (near & run) + 1e-300 * run))
         spread = near if label == OTHER else near | run
         variance = np.average((PERIODS_S - period_s) ** 2, weights=turning * spread)
-        error_s = float(np.sqrt(variance + (BIN_WIDTH * period_s) ** 2 / 100))
+        # Even an exact period is shared between two bins: that much spread is not doubt.
+        share, bin_s = position(period_s) % 1, BIN_WIDTH * period_s
+        variance = max(variance - share * (1 - share) * bin_s**2, (MIN_ERROR * period_s) ** 2)
+        error_s = float(np.sqrt(variance))
         return Answer(label, confidence, probabilities, period_s, error_s, period_confidence)

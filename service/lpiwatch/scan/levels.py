@@ -50,7 +50,7 @@ class Levels:
             np.convolve(cells, triangle)[reach:-reach]
             for cells in (self.db * self.valid, self.valid)
         )
-        return total / np.maximum(weight, np.float32(1e-6))
+        return (total / np.maximum(weight, np.float32(1e-6))).astype(np.float32, copy=False)
 
 
 @kernel

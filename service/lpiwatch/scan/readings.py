@@ -148,7 +148,11 @@ def _power(values: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def _fold(
-    output: np.ndarray, starts: np.ndarray, noise: float, ceiling: float, folded: np.ndarray
+    output: np.ndarray,
+    starts: np.ndarray,
+    noise: np.float32,
+    ceiling: np.float32,
+    folded: np.ndarray,
 ) -> None:
     last = len(starts) - 1
     for k in range(last + 1):

@@ -88,7 +88,7 @@ def _lag_sums(
     for n in range(len(a)):
         product += a[n] * b[n]
         energy += a2[n] * bv[n] + b2[n] * av[n]
-    return product, energy / 2
+    return float(product), float(energy / 2)
 
 
 @kernel

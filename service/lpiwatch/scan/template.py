@@ -102,7 +102,7 @@ def without_spurs(band: Band, period: float) -> Band:
     size = fast_length(len(band))
     spectrum = np.fft.fft(band, size)
     spectrum[spurs[np.rint(np.arange(size) * (length / size)).astype(int) % length]] = 0
-    return np.fft.ifft(spectrum)[: len(band)]
+    return np.fft.ifft(spectrum)[: len(band)].astype(np.complex64, copy=False)
 
 
 def _starts(band: Band, first: float, period: float, length: int) -> NDArray[np.float64]:
@@ -133,7 +133,8 @@ def _aligned_rows(band: Band, first: float, period: float, length: int) -> Band:
     size = fast_length(length + 1)
     angles = np.outer(starts - whole, 2 * np.pi * np.fft.fftfreq(size)).astype(np.float32)
     spectra = np.fft.fft(band[whole[:, None] + np.arange(length)], size)
-    return np.fft.ifft(spectra * (np.cos(angles) + 1j * np.sin(angles)))[:, :length]
+    moved = np.fft.ifft(spectra * (np.cos(angles) + 1j * np.sin(angles)))
+    return moved[:, :length].astype(np.complex64, copy=False)
 
 
 def _common_pulse(rows: Band, coherent: bool) -> Band:

@@ -25,6 +25,7 @@ from lpiwatch.scan.history import History
 from lpiwatch.scan.paper import PERIODS_S, WINDOW_S
 from lpiwatch.sim.keyed import generator
 
+Row = tuple[Cell, ...]
 Predictor = Callable[[Windows], np.ndarray]
 
 # The paper's Tables 3, 4, 5 and 7, in percent.
@@ -86,7 +87,7 @@ class _Experiments:
 
     def mixed_snr(self) -> Table:
         served = partial(_three_way, self._served)
-        rows = [
+        rows: list[Row] = [
             (snr, printed, *self._compare(served, snr, WINDOW_S))
             for snr, printed in PRINTED_MIXED.items()
         ]
@@ -94,7 +95,7 @@ class _Experiments:
         return Table("Trained on mixed SNRs, 15 s", ("Test SNR, dB", *COLUMNS), rows, note)
 
     def single_snr(self) -> Table:
-        rows = []
+        rows: list[Row] = []
         for trained_db, figures in PRINTED_BY_TRAINING_SNR.items():
             predictor = self._trained(paper_split(0, trained_db, WINDOW_S)[0], f"{trained_db} dB")
             for tested_db, printed in zip(PRINTED_BY_TRAINING_SNR, figures, strict=True):
@@ -106,7 +107,7 @@ class _Experiments:
         )
 
     def window_length(self) -> Table:
-        rows = []
+        rows: list[Row] = []
         for window_s, printed in PRINTED_BY_WINDOW.items():
             predictor = self._trained(paper_split(0, 20, window_s)[0], f"{window_s} s")
             rows.append((window_s, printed, *self._compare(predictor, 20, window_s)))
@@ -119,7 +120,7 @@ class _Experiments:
             for snr_db in ((20,) if self._quick else MIXED_SNRS_DB)
         ]
         predictor = self._trained(Windows.join(parts), "deviations", 3 * STEPS)
-        rows = [
+        rows: list[Row] = [
             (
                 off_s,
                 "over 90" if abs(off_s) <= 0.1 else None,
@@ -144,7 +145,7 @@ class _Experiments:
                 abs((estimate(power) or 0) - period_s) <= SURELY_OTHER_S for period_s, power in runs
             )
 
-        rows: list[tuple[Cell, ...]] = []
+        rows: list[Row] = []
         for column, name, method in (
             (0, "NAC", baselines.nac_period_s),
             (1, "ATF", baselines.atf_period_s),
@@ -170,7 +171,9 @@ class _Experiments:
         with self._trials.progress(f"scan paper: training on {name}", steps) as advance:
             return partial(predict, fit(windows, steps, self._trials.seed, advance))
 
-    def _compare(self, predictor: Predictor, *setting: float) -> tuple[Proportion, ...]:
+    def _compare(
+        self, predictor: Predictor, *setting: float
+    ) -> tuple[Proportion, Proportion, Proportion]:
         """`setting` is the SNR, window and any deviation. The served model's split has seed 0."""
         own = paper_split(0, *setting)[1][: self._count]
         new = new_scenarios(self._trials.seed, self._count, *setting)
@@ -178,8 +181,10 @@ class _Experiments:
             self._shipped_scores[setting] = Proportion.of(
                 _three_way(self._shipped, new) == new.classes
             )
-        rebuilt = (Proportion.of(predictor(windows) == windows.classes) for windows in (own, new))
-        return (*rebuilt, self._shipped_scores[setting])
+        on_own, on_new = (
+            Proportion.of(predictor(windows) == windows.classes) for windows in (own, new)
+        )
+        return on_own, on_new, self._shipped_scores[setting]
 
 
 def _answer(model: Classifier, power: np.ndarray) -> Answer:

@@ -15,7 +15,6 @@ from lpiwatch.pipeline.batch import detect_all
 from lpiwatch.pipeline.messages import AspMessage, DetectionMessage, EmitterMessage, Message
 from lpiwatch.pipeline.sink import Ended
 from lpiwatch.pipeline.streams import Input
-from lpiwatch.pipeline.summary import Summary
 from lpiwatch.scan.answer import Answer
 from lpiwatch.settings import DetectionSettings
 from lpiwatch.sim.radar_draws import scan_paper_radar
@@ -120,7 +119,7 @@ def _messages(
     latest_s = 0.0
     for output in detect_all([Input("trial", lambda: SceneSource(scene))], settings):
         if isinstance(output, Ended):
-            Summary().verdict(output).raise_error()
+            output.raise_error()
         elif isinstance(output, DetectionMessage | AspMessage):
             now_s = (output.sample_start + output.sample_count) / RATE_HZ
             latest_s = max(latest_s, now_s)
