@@ -79,7 +79,7 @@ def _next_signal(
     if len(passing) > 1:
         heights = {n: views.pulse_height(candidates[n].period) for n in passing.values()}
         tallest = max(heights, key=lambda n: heights[n])
-        if heights[tallest] > max(1.2 * heights[chosen], CLEAR_Z):
+        if heights[tallest] > max(1.2 * views.pulse_height(candidates[chosen].period), CLEAR_Z):
             chosen = tallest
     alike = [
         n

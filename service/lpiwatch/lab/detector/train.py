@@ -16,7 +16,7 @@ from lpiwatch.lab.trials import Progress, Trials, no_progress
 
 SHARDS, SHARD_DWELLS, EPOCHS = (
     {
-        "dwells": 32,
+        "dwells": 28,
         "lookalikes": 14,
         "faint": 3,
         "extremes": 1,
