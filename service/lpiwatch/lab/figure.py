@@ -1,6 +1,7 @@
 """One line of a benchmark's or a soak's result."""
 
 import json
+import signal
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
@@ -25,6 +26,7 @@ class Figure:
 
 def print_figures(figures: Iterable[Figure], as_json: bool) -> None:
     """Print each as it comes, and then raise if any failed."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it clears up after itself
     failed = []
     for figure in figures:
         click.echo(json.dumps(asdict(figure)) if as_json else str(figure))
