@@ -1,5 +1,6 @@
 """The same trials from samples, through the engine of `lpiwatch detect` at default settings."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,15 +8,19 @@ from pathlib import Path
 
 from numpy.random import Generator
 
+from lpiwatch.detection.load import load_detector
+from lpiwatch.detection.results import Detector
+from lpiwatch.iq.samples import from_complex
 from lpiwatch.lab.scan import sweeps
 from lpiwatch.lab.scan.cases import OWN_PERIOD_S, Case, draw_scenario, measured
 from lpiwatch.lab.scan.examples import PERIOD_RANGE_S
-from lpiwatch.lab.scan.histories import SEARCH_S, Scenario, first_detection_s
+from lpiwatch.lab.scan.histories import DWELL_CELLS, SEARCH_S, Scenario, first_detection_s
 from lpiwatch.pipeline.batch import detect_all
 from lpiwatch.pipeline.messages import AspMessage, DetectionMessage, EmitterMessage, Message
 from lpiwatch.pipeline.sink import Ended
 from lpiwatch.pipeline.streams import Input
 from lpiwatch.scan.answer import Answer
+from lpiwatch.scan.history import CELL_S
 from lpiwatch.settings import DetectionSettings
 from lpiwatch.sim.radar_draws import scan_paper_radar
 from lpiwatch.sim.scene import Scene
@@ -74,6 +79,19 @@ def change_trial(rng: Generator, models_dir: Path | None) -> Twins:
     reported_s, found_s = next(changes, (-math.inf, None))
     right = reported_s > detected_s + before_s and sweeps.is_near(found_s, period_s)
     return Twins(right, simulated, None)
+
+
+def dwell_trial(rng: Generator, snr_db: float, models_dir: Path | None) -> bool:
+    """Return whether one dwell of the radar is detected, which simulated histories must assume."""
+    radar = scan_paper_radar(None, 0, snr_db)
+    scene = Scene(rate_hz=RATE_HZ, seed=int(rng.integers(2**62)), radars=(radar,))
+    signal = scene.render(int(rng.integers(10**6)), round(DWELL_CELLS * CELL_S * RATE_HZ))
+    return bool(_detector(models_dir).analyse(from_complex(signal), RATE_HZ).detections)
+
+
+@functools.cache
+def _detector(models_dir: Path | None) -> Detector:
+    return load_detector("default", false_alarms_per_hour=1, models_dir=models_dir)
 
 
 def _answers(

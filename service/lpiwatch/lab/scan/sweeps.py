@@ -18,7 +18,7 @@ from lpiwatch.lab.scan.cases import (
     measured,
 )
 from lpiwatch.lab.scan.examples import PERIOD_RANGE_S
-from lpiwatch.lab.scan.histories import Scenario, first_detection_s, snr, trace
+from lpiwatch.lab.scan.histories import Chain, Scenario, first_detection_s, snr, trace
 from lpiwatch.scan.answer import Answer
 from lpiwatch.scan.change import MIN_CHANGE, HeldPeriod
 from lpiwatch.scan.classifier import load_classifier
@@ -54,8 +54,11 @@ def case_trial(
     return answer_after(*case.draw(rng, part, varied), models_dir)
 
 
-def detection_trial(rng: Generator, period_s: float, snr_db: float) -> float | None:
-    return first_detection_s(draw_scenario(rng, period_s, snr_db, varied=False))
+def detection_trial(
+    rng: Generator, period_s: float, snr_db: float, limit_db: float
+) -> float | None:
+    scenario = draw_scenario(rng, period_s, snr_db, varied=False)
+    return first_detection_s(dataclasses.replace(scenario, chain=Chain(detection_db=limit_db)))
 
 
 def any_answer_trial(
