@@ -5,6 +5,7 @@ from typing import Literal
 
 from lpiwatch.detection.dwell import DEFAULT_DWELL_S
 from lpiwatch.detection.results import Detector
+from lpiwatch.errors import BadInput
 
 
 def load_detector(
@@ -18,6 +19,8 @@ def load_detector(
 ) -> Detector:
     """Load a detector and check its model. `window_s` is the paper detector's window."""
     if name == "paper":
+        if calibration is not None:
+            raise BadInput("a site's calibration is for the default detector, not the paper's")
         from lpiwatch.detection.paper import PaperDetector
 
         return PaperDetector(

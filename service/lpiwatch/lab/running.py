@@ -9,7 +9,7 @@ import threading
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -53,6 +53,7 @@ class RunningService:
         folder: Path,
         *arguments: object,
         on_message: Callable[[Map], object] = bool,
+        command: Sequence[str] = LPIWATCH,
         **popen: Any,
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -66,7 +67,7 @@ class RunningService:
         ports = ["--publish", self.endpoint, "--http", self.address]
         with (folder / "stdout").open("w") as stdout, (folder / "stderr").open("w") as stderr:
             self.process = subprocess.Popen(
-                [*LPIWATCH, "run", *ports, *map(str, arguments)],
+                [*command, "run", *ports, *map(str, arguments)],
                 stdout=stdout,
                 stderr=stderr,
                 **popen,
