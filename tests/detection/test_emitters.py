@@ -63,3 +63,12 @@ def test_an_ignore_rule_needs_all_its_conditions_and_known_values():
     assert not rule.matches(at(1e-3, 5e5), None)
     with pytest.raises(ValidationError, match="needs a pri"):
         IgnoreRule()
+
+
+def test_a_weak_view_of_part_of_a_band_does_not_split_the_emitter():
+    tracker = Tracker()
+    whole = Measurement(pri_s=1e-3, offset_hz=0.0, bandwidth_hz=1e6, snr_db=10)
+    [emitter] = see(tracker, 0, whole)
+    for now_s, offset_hz in enumerate([4e5, -4e5], 1):
+        assert see(tracker, now_s, at(1e-3, offset_hz, snr_db=-8)) == [emitter]
+    assert emitter.measurement.bandwidth_hz == 1e6

@@ -1,6 +1,7 @@
 """From detections, dwell by dwell, to emitters with stable ids."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -10,6 +11,7 @@ from lpiwatch.detection.results import Detection, Measurement
 
 LOST_AFTER_S = 90.0  # three turns of the slowest antenna
 MAX_EMITTERS = 256
+NEAR_BEST_DB = 3.0
 MAX_PRI_VOTES = 8  # how many dwells it takes to overturn a settled PRI
 
 State = Literal["tentative", "confirmed", "lost"]
@@ -24,6 +26,7 @@ class Emitter:
     state: State = "tentative"
     detection_count: int = 1
     pri_votes: int = 1  # the lead of this PRI over its multiples and fractions
+    best_snr_db: float = -math.inf
 
     def observe(self, seen: Measurement, now_s: float) -> None:
         self.state, self.last_seen_s = "confirmed", now_s
@@ -35,6 +38,15 @@ class Emitter:
             known = {k: v for k, v in dataclasses.asdict(seen).items() if v is not None}
             if seen.pulse_width_s is not None:  # the pulses were visible, so no levels means none
                 known["pri_levels_s"] = seen.pri_levels_s
+            if same_pri and seen.pri_s and self.measurement.pri_s:  # one poor dwell moves it little
+                error_s = seen.pri_s - self.measurement.pri_s
+                known["pri_s"] = self.measurement.pri_s + error_s / self.pri_votes
+            snr_db = -math.inf if seen.snr_db is None else seen.snr_db
+            narrower = (seen.bandwidth_hz or 0) < (self.measurement.bandwidth_hz or 0)
+            if narrower and not snr_db > self.best_snr_db - NEAR_BEST_DB:
+                known.pop("offset_hz", None)  # a weak dwell shows only part of a band
+                known.pop("bandwidth_hz", None)
+            self.best_snr_db = max(snr_db, self.best_snr_db)
             self.measurement = dataclasses.replace(self.measurement, **known)
 
 
@@ -69,6 +81,7 @@ class Tracker:
             else:
                 self._issued += 1
                 emitter, changed = Emitter(f"E{self._issued}", seen, now_s, now_s), True
+                emitter.best_snr_db = -math.inf if seen.snr_db is None else seen.snr_db
                 self.emitters[emitter.id] = emitter
             sightings[emitter.id] = Sighting(emitter, detection, changed)
         return list(sightings.values())

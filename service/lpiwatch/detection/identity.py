@@ -2,7 +2,7 @@
 
 from lpiwatch.detection.results import Measurement
 
-PRI_TOLERANCE = 0.003  # three times the error of a PRI near the detection limit
+PRI_TOLERANCE = 0.006  # the worst error of a PRI at the detection limit
 MULTIPLE_TOLERANCE = 0.001
 JITTERED_PRI_TOLERANCE = 0.1  # the mean of a few jittered intervals wanders
 MAX_MULTIPLE = 8  # beyond this, unrelated PRIs are too often multiples by chance
