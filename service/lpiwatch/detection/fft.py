@@ -56,6 +56,7 @@ def _array(batch: int, length: int, dtype: type) -> np.ndarray:
 
 def _plan(source: np.ndarray, result: np.ndarray, measure: bool) -> pyfftw.FFTW:
     """Measuring takes up to seconds, which only a length that comes again and again repays."""
+    pyfftw.forget_wisdom()  # or the plan, and its rounding, would depend on what was planned before
     with _shared_wisdom() if measure else contextlib.nullcontext():
         return pyfftw.FFTW(
             source,

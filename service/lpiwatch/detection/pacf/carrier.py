@@ -20,7 +20,7 @@ MIN_SAMPLES = 4096
 
 def mean_turn(dwell: Reduced) -> complex:
     """Return the whole dwell's correlation at a lag of one sample, over its power."""
-    cosine, sine = _unit_circle(len(dwell.spectrum)) @ dwell.spectrum
+    cosine, sine = np.einsum("ij,j", _unit_circle(len(dwell.spectrum)), dwell.spectrum)
     return complex(cosine, sine) / float(dwell.spectrum.sum())
 
 

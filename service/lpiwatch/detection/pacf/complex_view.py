@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lpiwatch.detection.fft import real_plan
-from lpiwatch.detection.pacf.front_end import Floats, Reduced, add_power
+from lpiwatch.detection.pacf.front_end import Floats, Reduced, add_power, sum_of_squares
 from lpiwatch.detection.pacf.series import Series, erase, standardise, tooth_sum
 from lpiwatch.detection.pacf.whitening import block_edges, block_floors, noise_ceiling, whiten
 from lpiwatch.jit import kernel
@@ -70,7 +70,7 @@ class ComplexView:
     def _transform(self) -> None:
         plan = real_plan(self._length, measure=False)
         self.line_bins = _clip(self._white, self._ceiling, plan.input_array)
-        energy = float(plan.input_array @ plan.input_array)
+        energy = sum_of_squares(plan.input_array)
         power = self._lag_power()
         # The median, as a strong signal's peaks hold much of the energy.
         level = np.median(power[:: max(1, len(power) // LEVEL_SAMPLES)]) / math.log(2)

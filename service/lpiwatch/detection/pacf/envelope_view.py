@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from lpiwatch.detection.fft import fast_length, real_plan
-from lpiwatch.detection.pacf.front_end import Floats, add_power
+from lpiwatch.detection.pacf.front_end import Floats, add_power, sum_of_squares
 from lpiwatch.detection.pacf.geometry import Geometry
 from lpiwatch.detection.pacf.series import Series, erase, standardise
 from lpiwatch.detection.pacf.whitening import block_edges, block_floors, whiten
@@ -28,7 +28,7 @@ class EnvelopeView:
         self.centred = np.minimum(envelope, np.float32(self.ceiling))
         self.mean = float(self.centred.mean())
         self.centred -= np.float32(self.mean)
-        self.deviation = math.sqrt(float(self.centred @ self.centred) / len(envelope)) + 1e-12
+        self.deviation = math.sqrt(sum_of_squares(self.centred) / len(envelope)) + 1e-12
 
         # Padded to twice its length: lags do not wrap, and no line falls between bins.
         length = fast_length(len(envelope))
@@ -71,7 +71,7 @@ class EnvelopeView:
         plan.execute()
         unit = self.harmonics.unit / length
         values = plan.output_array.real[: int(self._used_samples / unit)].copy()
-        standardise(values, float(weights @ weights) ** -0.5, 0.0)
+        standardise(values, sum_of_squares(weights) ** -0.5, 0.0)
         return Series(values, unit, power=False)
 
 

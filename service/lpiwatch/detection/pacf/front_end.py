@@ -133,3 +133,8 @@ def add_power(pairs: Floats, weight: np.float32, total: Floats) -> None:
     """Add the squared magnitudes of interleaved complex values to `total`."""
     for n in range(len(total)):
         total[n] += weight * (pairs[2 * n] * pairs[2 * n] + pairs[2 * n + 1] * pairs[2 * n + 1])
+
+
+def sum_of_squares(values: Floats) -> float:
+    """Without BLAS, whose rounding depends on its number of threads."""
+    return float(np.einsum("i,i", values, values))
