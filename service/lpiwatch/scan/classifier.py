@@ -107,7 +107,7 @@ class Labelling:
         run = self._run_of == self._run_of[peak]
         period_s = float(np.average(PERIODS_S, weights=turning * (near & run) + 1e-300 * run))
         spread = near if label == OTHER else near | run
-        variance = np.average((PERIODS_S - period_s) ** 2, weights=turning * spread)
+        variance = float(np.average((PERIODS_S - period_s) ** 2, weights=turning * spread))
         # Even an exact period is shared between two bins: that much spread is not doubt.
         share, bin_s = position(period_s) % 1, BIN_WIDTH * period_s
         variance = max(variance - share * (1 - share) * bin_s**2, (MIN_ERROR * period_s) ** 2)
