@@ -57,7 +57,8 @@ def command(
     from lpiwatch.outputs.subscriber import subscribe
 
     logs.configure()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):  # a script's background job has SIGINT ignored
+        signal.signal(number, signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),
         subscribe(
