@@ -33,6 +33,7 @@ def test_every_spelling_gives_exactly_the_same_value(unit, value, spellings):
         (HERTZ, "2 mhz", "milli or mega"),
         (HERTZ, "2m", "milli or mega"),
         (HERTZ, "2,048 MHz", "ambiguous"),
+        (HERTZ, "10\N{SUPERSCRIPT SIX} Hz", "raised digit"),
         (SECONDS, "5m", "minutes or milliseconds"),
         (SECONDS, "5 MS", "not a time"),
         (SECONDS, "2 MHz", "not a time"),

@@ -14,7 +14,7 @@ from lpiwatch import toml_file, units
 from lpiwatch.detection.dwell import DEFAULT_DWELL_S
 from lpiwatch.detection.ignore import IgnoreRule
 from lpiwatch.errors import BadInput
-from lpiwatch.sources.options import SourceOptions
+from lpiwatch.sources.options import MAX_FREQUENCY_HZ, MAX_RATE_HZ, MIN_RATE_HZ, SourceOptions
 from lpiwatch.transport.access import Access
 from lpiwatch.units import Decibels, Hertz, Number, Seconds
 
@@ -63,33 +63,51 @@ def _rules(value: object) -> object:
     return rules
 
 
-def _rule(text: str) -> dict[str, object]:
+def _rule(text: str) -> Mapping[str, object]:
     conditions = [condition.partition("=") for condition in text.split(",")]
     if not all(equals for _, equals, _ in conditions):
         raise ValueError(f"{text!r} is not a rule, such as pri=1ms or frequency=1.2G..1.3G")
-    return {key.strip(): v.split("..") if ".." in v else v for key, _, v in conditions}
+    rule = {key.strip(): v.split("..") if ".." in v else v for key, _, v in conditions}
+    if len(rule) < len(conditions):
+        raise ValueError(f"{text!r} has a condition twice; put ; between two rules")
+    return rule
 
 
 def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _from_home(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"{path.parts[0]!r} is no known home folder") from None
+
+
 def _setting(default: Any, metavar: str, description: str, **limits: Any) -> Any:
     return Field(default, description=description, title=metavar, **limits)
 
 
-File = Annotated[Path, AfterValidator(Path.expanduser)]
+File = Annotated[Path, AfterValidator(_from_home)]
 Variant = Annotated[Literal["default", "paper"], BeforeValidator(_lower)]
 
 
 class DetectionSettings(toml_file.Table):
     """What `run`, `detect` and the Python API share. A field's title is its flag's metavar."""
 
-    rate: Hertz | None = _setting(None, "HZ", "Sample rate; overrides metadata.", gt=0)
+    rate: Hertz | None = _setting(
+        None, "HZ", "Sample rate; overrides metadata.", ge=MIN_RATE_HZ, le=MAX_RATE_HZ
+    )
     datatype: str | None = _setting(
         None, "NAME", "SigMF datatype, such as ci16_le; overrides metadata."
     )
-    frequency: Hertz | None = _setting(None, "HZ", "Centre frequency; overrides metadata.")
+    frequency: Hertz | None = _setting(
+        None,
+        "HZ",
+        "Centre frequency; overrides metadata.",
+        ge=-MAX_FREQUENCY_HZ,
+        le=MAX_FREQUENCY_HZ,
+    )
     channel: int = _setting(0, "N", "Channel of a capture that has several.", ge=0)
     stream_id: int | None = _setting(None, "N", "VITA 49 stream to follow.", ge=0)
     start: Seconds = _setting(0.0, "SECONDS", "Skip this much of a capture.", ge=0)
@@ -157,7 +175,9 @@ class Settings(DetectionSettings):
         1.0, "X|max", "Pace of a capture or scene, as a multiple of real time."
     )
     loop: bool = _setting(False, "", "Start a capture again when it ends.")
-    gain: Decibels | None = _setting(None, "DB", "Receiver gain, for rtl_tcp and SoapySDR.")
+    gain: Decibels | None = _setting(
+        None, "DB", "Receiver gain, for rtl_tcp and SoapySDR.", ge=-200, le=200
+    )
     journal: File | None = _setting(None, "FILE", "Keep every result here, as JSON lines.")
     journal_megabytes: Number = _setting(64.0, "MB", "Size at which the journal rotates.", gt=0)
     journal_files: int = _setting(10, "N", "Rotated journal files that are kept.", ge=1, le=10_000)

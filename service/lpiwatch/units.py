@@ -72,6 +72,8 @@ def _parse_text(typed: str, unit: Unit) -> float:
     text = unicodedata.normalize("NFKC", typed).replace("\N{MINUS SIGN}", "-").strip()
     if len(text) > MAX_LENGTH:
         raise ValueError(f"expected {unit.description}, not {len(text)} characters")
+    if any(char.isdigit() and not char.isdecimal() for char in typed):  # NFKC lowers them
+        raise ValueError(f"{typed!r} has a raised digit: write a power of ten as in 2e6")
     if re.search(r"\d,\d", text):
         raise ValueError(f"{typed!r} is ambiguous: write decimals with a point, and no comma")
     if match := _QUANTITY.fullmatch(text):

@@ -4,6 +4,10 @@ from dataclasses import dataclass, field
 
 from lpiwatch.transport.access import Access
 
+# Whether given by the user or read from a file, a value beyond these is a mistake.
+MIN_RATE_HZ, MAX_RATE_HZ = 1e-3, 1e11
+MAX_FREQUENCY_HZ = 1e15
+
 
 @dataclass(frozen=True, slots=True)
 class SourceOptions:

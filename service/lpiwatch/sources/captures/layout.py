@@ -8,11 +8,9 @@ from typing import Any
 from lpiwatch.errors import BadInput
 from lpiwatch.iq.datatypes import Datatype, parse_datatype
 from lpiwatch.sources.captures.store import MappedStore, Store
-from lpiwatch.sources.options import SourceOptions
+from lpiwatch.sources.options import MAX_FREQUENCY_HZ, MAX_RATE_HZ, MIN_RATE_HZ, SourceOptions
 
 MAX_CHANNELS = 1024
-RATE_RANGE_HZ = (1e-3, 1e11)
-MAX_FREQUENCY_HZ = 1e15
 SHORT_FILE_NOTICE = "the file is shorter than its header says; reading up to the cut"
 
 
@@ -70,7 +68,7 @@ def flagged_datatype(options: SourceOptions) -> Datatype | None:
 def checked_rate(rate_hz: float | None) -> float:
     if rate_hz is None:
         raise BadInput("the sample rate is not recorded: give --rate")
-    if not RATE_RANGE_HZ[0] <= rate_hz <= RATE_RANGE_HZ[1]:
+    if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
         raise BadInput(f"a sample rate of {rate_hz:g} S/s cannot be right: give --rate")
     return float(rate_hz)
 
