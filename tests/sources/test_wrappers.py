@@ -84,6 +84,14 @@ def test_split_files_join_without_a_seam(tmp_path):
         open_joined(parts, SourceOptions(rate_hz=1e6))
 
 
+def test_a_joined_file_that_gives_no_samples_takes_no_room(tmp_path):
+    # One real sample is half of a complex one.
+    parts = [write(tmp_path / f"{k}.bin", data) for k, data in enumerate([CI16, CI16[:2], CI16])]
+    source = open_joined(parts, SourceOptions(rate_hz=1e6, datatype="ri16_le"))
+    assert [shift for shift, _ in parts_of(source)] == [0, 6000, 6000]
+    assert stretches(source.blocks()) == [(0, 12_000, 0, None)]
+
+
 def test_stamps_show_what_lies_between_joined_files(tmp_path):
     starts = [("08.100", 1e9), ("08.106", 1e9), ("08.212", 1e9), ("08.218", 2e9), ("01.5", 2e9)]
     parts = [
@@ -105,7 +113,6 @@ def test_stamps_show_what_lies_between_joined_files(tmp_path):
 
 
 def test_what_the_writer_writes_is_valid_and_replays_the_same(tmp_path):
-
     captures = [*GAPPED, core(sample_start=4000, frequency=2e9)]
     captures[0] = captures[0] | core(frequency=1e9)
     blocks = blocks_of(forms.sigmf(tmp_path / "a", CI16, captures=captures), block_samples=700)

@@ -87,6 +87,13 @@ def parse_datatype(name: str) -> Datatype:
     return Datatype(form == "c", number[0].replace("s", "i"), int(number[1:]), order == "be")
 
 
+def complex_datatype(name: str) -> Datatype:
+    datatype = parse_datatype(name)
+    if not datatype.is_complex:
+        raise BadInput(f"a receiver must deliver I and Q, and {datatype.name} is real")
+    return datatype
+
+
 def datatype_of(dtype: DTypeLike) -> Datatype:
     """Return the datatype of I and Q pairs with components of `dtype`."""
     component = np.dtype(dtype)

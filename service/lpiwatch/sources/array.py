@@ -10,7 +10,7 @@ from lpiwatch.iq.clock import SampleClock
 from lpiwatch.iq.samples import LEVELS, from_complex
 from lpiwatch.sources.base import Source
 from lpiwatch.sources.options import SourceOptions
-from lpiwatch.sources.wrappers import Excerpt, Finite
+from lpiwatch.sources.wrappers import shaped
 
 
 class ArraySource(Source):
@@ -39,7 +39,4 @@ class ArraySource(Source):
 
 
 def open_array(array: np.ndarray, options: SourceOptions) -> Source:
-    source: Source = ArraySource(array, options)
-    if options.start_s or options.duration_s is not None:
-        source = Excerpt(source, options.start_s, options.duration_s)
-    return Finite(source)
+    return shaped(ArraySource(array, options), options)

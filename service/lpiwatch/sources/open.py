@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from lpiwatch.errors import BadInput
@@ -10,10 +11,10 @@ from lpiwatch.sources.base import Source
 from lpiwatch.sources.captures import archive
 from lpiwatch.sources.captures.capture import Capture
 from lpiwatch.sources.captures.formats import looks_like_capture, open_capture
-from lpiwatch.sources.captures.sigmf import find_metadata
+from lpiwatch.sources.captures.sigmf import find_metadata, find_sidecar
 from lpiwatch.sources.captures.sigmf_writer import DATA_SUFFIX, META_SUFFIX
 from lpiwatch.sources.options import SourceOptions
-from lpiwatch.sources.wrappers import Excerpt, Finite, Joined, Looped
+from lpiwatch.sources.wrappers import Joined, shaped
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ _DEFAULTS = SourceOptions()
 
 def open_source(spec: str | Path | None, options: SourceOptions = _DEFAULTS) -> Source:
     """Open a capture, a scene, a URL, "-" for standard input, or None for the default scene."""
-    return _shaped(_open_whole(spec, options), options)
+    return shaped(_open_whole(spec, options), options)
 
 
 def open_joined(specs: Sequence[str | Path], options: SourceOptions = _DEFAULTS) -> Source:
@@ -36,7 +37,7 @@ def open_joined(specs: Sequence[str | Path], options: SourceOptions = _DEFAULTS)
                 f"{spec}: it ends inside a sample, so the next file may begin inside one; "
                 "pipe them all through cat into standard input"
             )
-    return _shaped(Joined(parts), options)
+    return shaped(Joined(parts), options)
 
 
 def expand(specs: Iterable[str | Path]) -> list[str]:
@@ -45,11 +46,20 @@ def expand(specs: Iterable[str | Path]) -> list[str]:
     pairs: dict[Path, str] = {}
     for spec in map(str, specs):
         for name in [spec] if _URL.match(spec) else _contents(spec):
-            path = Path(name)
-            paired = path.suffix.lower() in (META_SUFFIX, DATA_SUFFIX)
-            if not paired or pairs.setdefault(path.with_suffix(""), name) == name:
+            stem = _sigmf_stem(Path(name))
+            if stem is None or pairs.setdefault(stem, name) == name:
                 expanded.append(name)
     return expanded
+
+
+def _sigmf_stem(path: Path) -> Path | None:
+    """Return what all files of one SigMF recording share, whatever its dataset is called."""
+    if path.suffix.lower() in (META_SUFFIX, DATA_SUFFIX):
+        return path.with_suffix("")
+    with suppress(BadInput, OSError):  # reported when it is opened
+        if path.is_file() and (meta := find_sidecar(path)):
+            return meta.with_suffix("")
+    return None
 
 
 def _contents(spec: str) -> list[str]:
@@ -96,13 +106,3 @@ def _open_whole(spec: str | Path | None, options: SourceOptions) -> Source:
 
         return open_scene(None if spec is None else Path(spec), options)
     return open_capture(Path(spec), options)
-
-
-def _shaped(source: Source, options: SourceOptions) -> Source:
-    if options.start_s or options.duration_s is not None:
-        source = Excerpt(source, options.start_s, options.duration_s)
-    if options.loop:
-        if source.live or not source.repeatable:
-            raise BadInput("neither a live receiver nor a pipe can be looped")
-        source = Looped(source)
-    return Finite(source)

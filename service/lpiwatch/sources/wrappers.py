@@ -12,6 +12,7 @@ from lpiwatch.iq.block import Block
 from lpiwatch.sources.base import Source
 from lpiwatch.sources.continuity import UNRELATED, samples_missed
 from lpiwatch.sources.finite import finite_blocks
+from lpiwatch.sources.options import SourceOptions
 
 log = logging.getLogger(__name__)
 
@@ -138,7 +139,9 @@ class Joined(Source):
         """Return what is added to each part's indices, reading little more than its ends."""
         shifts, last = [], None
         for part in self.parts:
-            shift, last = deque(_spliced(last, _ends(part)), maxlen=1)[0]
+            shift = last.end if last else 0  # stands if the part gives no samples
+            if tail := deque(_spliced(last, _ends(part)), maxlen=1):
+                shift, last = tail[0]
             shifts.append(shift)
         return shifts
 
@@ -148,7 +151,7 @@ class Joined(Source):
 
 
 def _ends(source: Source) -> Iterator[Block | None]:
-    yield next(source.blocks())
+    yield next(source.blocks(), None)
     source.seek((source.sample_count or 1) - 1)
     yield from source.blocks()
     source.seek(0)
@@ -176,6 +179,17 @@ def _joint(last: Block, block: Block) -> tuple[int, int]:
         missed = samples_missed(last.clock, last.end, block.clock.time_ns(block.start))
     shift = last.end + max(0, missed) - block.start
     return shift, last.segment + (missed == UNRELATED) - block.segment
+
+
+def shaped(source: Source, options: SourceOptions) -> Source:
+    """Apply the time range and the loop, and cut out unusable samples."""
+    if options.start_s or options.duration_s is not None:
+        source = Excerpt(source, options.start_s, options.duration_s)
+    if options.loop:
+        if source.live or not source.repeatable:
+            raise BadInput("neither a live receiver nor a pipe can be looped")
+        source = Looped(source)
+    return Finite(source)
 
 
 def parts_of(source: Source) -> list[tuple[int, Source]]:

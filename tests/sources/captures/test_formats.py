@@ -206,6 +206,16 @@ def test_each_recording_is_listed_once(tmp_path, caplog):
         open_source(tmp_path / "x.sigmf")
 
 
+@pytest.mark.parametrize("stem", ["a", "a.ci16"])
+def test_a_non_conforming_dataset_and_its_metadata_are_one_recording(tmp_path, stem):
+    write(tmp_path / f"{stem}.sigmf-meta", forms.metadata(dataset="a.ci16"))
+    write(tmp_path / "a.ci16", CI16)
+    write(tmp_path / "a.cu8", CI16)  # the metadata does not name this one
+    specs = expand([tmp_path])
+    assert [Path(spec).name for spec in specs] == ["a.ci16", "a.cu8"]
+    assert blocks_of(specs[0])[0].clock.rate_hz == forms.RATE_HZ
+
+
 def _saved(array):
     file = io.BytesIO()
     np.save(file, array)

@@ -9,6 +9,7 @@ from pathlib import Path
 from lpiwatch.errors import BadInput
 from lpiwatch.iq.clock import NS_PER_S
 from lpiwatch.iq.datatypes import Datatype
+from lpiwatch.iq.timestamps import is_plausible
 from lpiwatch.sources.captures.layout import SHORT_FILE_NOTICE, Layout, Run, flagged_datatype
 from lpiwatch.sources.captures.store import MappedStore
 from lpiwatch.sources.options import SourceOptions
@@ -70,8 +71,8 @@ def _time_ns(timecode_s: float, *additions_s: float) -> int | None:
     parts = (timecode_s, *additions_s, -_FROM_1950_TO_1970_S)
     if not timecode_s or not all(map(math.isfinite, parts)):
         return None
-    unix_s = sum(map(Fraction, parts))
-    return round(unix_s * NS_PER_S) if 0 <= unix_s < 2**33 else None
+    time_ns = round(sum(map(Fraction, parts)) * NS_PER_S)
+    return time_ns if is_plausible(time_ns) else None
 
 
 def _header_keywords(header: bytes) -> dict[str, float]:

@@ -42,9 +42,9 @@ def open_capture(path: Path, options: SourceOptions) -> Source:
     """Open a file or, as "-", standard input. An error names the file."""
     try:
         if _holds_packets(path):
-            from lpiwatch.sources.vita49.capture import open_vita49
+            from lpiwatch.sources.vita49.capture import Vita49Capture
 
-            return open_vita49(path, options)
+            return Vita49Capture(path, options)
         layout = _read_layout(path, options)
         _settle(layout, path.name, options)
     except BadInput as error:

@@ -12,7 +12,7 @@ from typing import IO
 from lpiwatch.errors import BadInput
 from lpiwatch.iq.clock import NS_PER_S
 from lpiwatch.iq.datatypes import Datatype
-from lpiwatch.iq.timestamps import unix_ns
+from lpiwatch.iq.timestamps import is_plausible, unix_ns
 from lpiwatch.sources.captures.layout import Layout, Run, flagged_datatype
 from lpiwatch.sources.captures.names import read_name
 from lpiwatch.sources.captures.store import MappedStore
@@ -162,4 +162,4 @@ def _auxi(body: bytes, name: str) -> tuple[float | None, int | None]:
         frequency_hz = None  # too high for the chunk's 32 bits
     if time_ns and named.time_ns and abs(time_ns - named.time_ns) > 600 * NS_PER_S:
         time_ns = None  # the name is marked as UTC, so the chunk holds local time
-    return frequency_hz, time_ns if time_ns and 0 < time_ns < 2**33 * NS_PER_S else None
+    return frequency_hz, time_ns if time_ns and is_plausible(time_ns) else None

@@ -18,15 +18,10 @@ _RECEIVERS = {
 }
 
 
-def is_live_url(text: str) -> bool:
-    scheme, separator, _ = text.partition("://")
-    return bool(separator) and scheme.lower() in _RECEIVERS
-
-
 def open_live(url: str, options: SourceOptions) -> Source:
     """Check the URL and bind what it needs. A receiver that is not there yet is waited for."""
     scheme, _, rest = url.strip().partition("://")
-    if not is_live_url(url.strip()):
+    if scheme.lower() not in _RECEIVERS:
         known = ", ".join(f"{name}://" for name in _RECEIVERS)
         raise BadInput(f"{url}: no such kind of receiver; there are {known}")
     module, name = _RECEIVERS[scheme.lower()]

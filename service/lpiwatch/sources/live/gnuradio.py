@@ -12,9 +12,10 @@ import zmq
 from lpiwatch.errors import BadInput
 from lpiwatch.iq.block import Block
 from lpiwatch.iq.clock import NS_PER_S
+from lpiwatch.iq.datatypes import complex_datatype
 from lpiwatch.sources.live.gnuradio_tags import MAGIC, Tag, parse_tagged
 from lpiwatch.sources.live.iq_format import MAX_BLOCK_BYTES
-from lpiwatch.sources.live.receiver import Receiver, complex_datatype
+from lpiwatch.sources.live.receiver import Receiver
 from lpiwatch.sources.options import SourceOptions
 from lpiwatch.sources.refusals import Refused
 from lpiwatch.sources.timeline import Timeline, Tuning, Wall, is_frequency, is_rate

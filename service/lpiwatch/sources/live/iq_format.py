@@ -7,8 +7,7 @@ from typing import Any
 import msgpack
 
 from lpiwatch.errors import BadInput
-from lpiwatch.iq.datatypes import Datatype
-from lpiwatch.sources.live.receiver import complex_datatype
+from lpiwatch.iq.datatypes import Datatype, complex_datatype
 from lpiwatch.sources.refusals import Refused
 from lpiwatch.sources.timeline import is_frequency, is_rate
 

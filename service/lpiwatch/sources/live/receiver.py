@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 from lpiwatch.errors import BadInput
 from lpiwatch.iq.block import Block
-from lpiwatch.iq.datatypes import Datatype, parse_datatype
 from lpiwatch.sources.base import Source
 from lpiwatch.sources.batching import Batcher
 from lpiwatch.sources.live.holes import HoleCheck
@@ -65,10 +64,3 @@ def host_and_port(url: str, default_port: int) -> tuple[str, int]:
         raise BadInput(
             f"{url}: write {scheme}://HOST:PORT, and give the tuning with --rate and --frequency"
         ) from None
-
-
-def complex_datatype(name: str) -> Datatype:
-    datatype = parse_datatype(name)
-    if not datatype.is_complex:
-        raise BadInput(f"a receiver must deliver I and Q, and {datatype.name} is real")
-    return datatype

@@ -47,7 +47,6 @@ class Vita49Capture(Source):
     def __init__(self, path: Path, options: SourceOptions) -> None:
         super().__init__(path.stem)
         self._path, self._options = path, options
-        self.format = "VITA 49"
         self._stream: Vita49Stream | None = self._look_ahead()  # serves the first reading
 
     def _packets(self) -> Iterator[Rows]:
@@ -101,7 +100,3 @@ class Vita49Capture(Source):
             yield from batcher.flush()
             raise
         yield from batcher.flush()
-
-
-def open_vita49(path: Path, options: SourceOptions) -> Source:
-    return Vita49Capture(path, options)

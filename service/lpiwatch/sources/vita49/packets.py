@@ -13,7 +13,8 @@ from lpiwatch.sources.vita49.rows import Rows, field
 
 DATA_TYPES, CONTEXT_TYPE = (0, 1), 4
 VALID, INVERTED, SAMPLE_LOSS = 18, 14, 12  # bits of a trailer or a context's state
-_GPS_SECONDS, _SAMPLE_COUNT, _PICOSECONDS, _FREE_RUNNING = 2, 1, 2, 3
+_GPS_SECONDS = 2  # a kind of whole seconds
+_PICOSECONDS, _FREE_RUNNING = 2, 3  # kinds of fraction; 1 counts samples
 _GPS_TO_UNIX_S = 315_964_800 - 18  # GPS time has ignored 18 leap seconds, the last in 2016
 
 # Bytes of each context field by its indicator bit, in their order, as far as we need them.

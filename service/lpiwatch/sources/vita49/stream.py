@@ -10,8 +10,7 @@ import numpy as np
 
 from lpiwatch.iq.block import Block, LossReason
 from lpiwatch.iq.clock import NS_PER_S
-from lpiwatch.iq.datatypes import Datatype
-from lpiwatch.sources.live.receiver import complex_datatype
+from lpiwatch.iq.datatypes import Datatype, complex_datatype
 from lpiwatch.sources.options import SourceOptions
 from lpiwatch.sources.refusals import Refused, count_refusal
 from lpiwatch.sources.timeline import Timeline, Tuning
