@@ -5,8 +5,9 @@ Deadlines are generous, for a loaded machine; `lpiwatch soak` measures how long 
 
 import os
 import signal
+import sys
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import numpy as np
 import psutil
@@ -16,7 +17,9 @@ import zmq
 import lpiwatch as api
 from lpiwatch.iq.clock import rfc3339
 from lpiwatch.iq.samples import from_complex
-from lpiwatch.sources.live.iq_format import Header
+from lpiwatch.outputs.journal import read_journal
+from lpiwatch.sources.live.iq_format import MAX_BLOCK_BYTES, Header
+from lpiwatch.transport.sockets import connect
 from support.pulse_trains import (
     DWELL,
     RATE_HZ,
@@ -43,11 +46,20 @@ class Radio:
         self._socket.immediate, self._socket.linger = True, 0
         self._socket.connect(endpoint)
         self.index = 0
+        self._stream_start = 0
+
+    def restart(self):
+        """Its own count begins again, and its stamps go on."""
+        self._stream_start = self.index
+
+    def wait_for_service(self):
+        assert self._socket.poll(60_000, zmq.POLLOUT)
 
     def send(self, index=None, samples=BLOCK):
         if index is None:
             index, self.index = self.index, self.index + len(samples)
-        header = Header("radio", index, RATE_HZ, "ci16_le", time_ns=START_NS + index * 5000)
+        place = (f"from {self._stream_start}", index - self._stream_start)
+        header = Header(*place, RATE_HZ, "ci16_le", time_ns=START_NS + index * 5000)
         self.send_frames([header.pack(), samples])
 
     def send_frames(self, frames):
@@ -60,7 +72,7 @@ class Radio:
             while not stop.wait(0.1):
                 self.send()
 
-        assert self._socket.poll(60_000, zmq.POLLOUT)
+        self.wait_for_service()
         stop, thread = threading.Event(), threading.Thread(target=play)
         thread.start()
         try:
@@ -120,12 +132,13 @@ def test_a_replay_gives_the_same_results_whichever_stage_fails(
     assert (service.messages[-1]["final"], service.messages[-1]["samples_lost"]) == (True, 0)
 
 
-def test_live_detections_resume_after_each_stage_is_killed(live):
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
+def test_live_detections_resume_whichever_stage_fails(live, how):
     service, radio = live
     with radio.playing():
         before = service.wait_for("asp")
         for name in STAGES:
-            break_stage(service, name, signal.SIGKILL)
+            break_stage(service, name, how)
             now = radio.index
             service.wait_for("detection", lambda m, now=now: m["sample_start"] > now)
             service.wait_until(
@@ -199,6 +212,73 @@ def test_a_receiver_that_stops_repeats_skips_and_babbles(live):
     assert finish(service, radio)["samples_lost_by_reason"]["upstream"] == 3 * DWELL
 
 
+def test_a_receiver_that_reorders_restarts_and_sends_an_oversized_frame(live):
+    service, radio = live
+
+    def wait_until_refused(reason):
+        service.wait_until(lambda: service.metric("lpiwatch_frames_rejected_total", reason=reason))
+
+    with radio.playing():
+        service.wait_for("detection")
+    radio.index += DWELL
+    radio.send()
+    radio.send(radio.index - 2 * DWELL)
+    wait_until_refused("out_of_order")
+    radio.restart()
+    with radio.playing():
+        service.wait_until(lambda: "the sender has started again" in service.stderr)
+    radio.send_frames([b"", bytes(MAX_BLOCK_BYTES + 1)])
+    wait_until_refused("cut_or_oversized")
+    with radio.playing():
+        now = radio.index
+        service.wait_for("detection", lambda m: m["sample_start"] >= now)
+    assert finish(service, radio)["samples_lost_by_reason"]["upstream"] >= DWELL
+
+
+def test_fifty_subscribers_that_do_not_read_cost_the_others_nothing(start_service, capture):
+    service = start_service(capture, "--loop", "--speed", "max", "--workers", 1)
+    with ExitStack() as crowd:
+        for _ in range(50):
+            crowd.enter_context(connect(zmq.SUB, service.endpoint, queue=1)).subscribe(b"")
+        service.wait_for("detection", lambda m: m["seq"] > 200)
+        assert service.stop() == 0
+    seqs = [detection["seq"] for detection in service.received("detection")]
+    assert seqs == list(range(seqs[0], service.messages[-1]["detections"]))
+
+
+def test_what_arrives_while_the_first_start_ever_compiles_is_not_lost(start_service, tmp_path):
+    endpoint = f"tcp://127.0.0.1:{free_port()}"
+    empty_cache = {"LPIWATCH_CACHE_DIR": str(tmp_path / "cache")}
+    service, radio = start_service(endpoint, "--workers", 2, env=empty_cache), Radio(endpoint)
+    radio.wait_for_service()
+    for _ in range(200):
+        radio.send()
+    service.wait_for("status", lambda m: m["samples_processed"] + m["samples_lost"] == radio.index)
+    assert finish(service, radio)["samples_lost"] == 0
+
+
+def test_a_service_that_can_analyse_nothing_ends_with_its_books_in_order(
+    start_service, capture, tmp_path
+):
+    deaf = """
+from itertools import count
+from lpiwatch.cli.main import main
+from lpiwatch.detection.detector import PacfDetector as Detector
+analyse, calls = Detector.analyse, count()
+Detector.analyse = lambda *given: analyse(*given) if next(calls) < 3 else 1 / 0
+main()
+"""
+    arguments = (capture, "--speed", "max", "--workers", 1, "--journal", tmp_path / "log")
+    service = start_service(*arguments, command=[sys.executable, "-c", deaf])
+
+    assert service.wait() == 1
+    assert "no dwell can be analysed: ZeroDivisionError" in service.stderr.splitlines()[-1]
+    last = service.messages[-1]
+    assert (last["final"], last["health"], last["samples_in_flight"]) == (True, "stalled", 0)
+    assert_accounted(last)
+    assert len(results(list(read_journal(tmp_path / "log")))["detection"]) == 3
+
+
 def test_a_stage_that_keeps_dying_ends_the_service_with_a_reason(start_service, capture):
     service = start_service(capture, "--loop", "--workers", 1)
     service.wait_for("detection")
@@ -234,6 +314,8 @@ def test_nothing_outlives_a_killed_main_process(start_service, tmp_path_factory)
 
     wait_until(lambda: all(map(is_gone, children)), timeout_s=20)
     assert list(folder.iterdir()) == []
+    again = start_service(*arguments, "--http", service.address)
+    again.wait_until(lambda: service.get("/healthz")[0] == 200)
 
 
 def test_a_signal_to_the_whole_group_drains_even_with_a_hung_worker(start_service, capture):

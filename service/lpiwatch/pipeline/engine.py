@@ -67,7 +67,8 @@ class Engine:
         self._ahead: deque[Item] = deque()  # read, and not yet admitted
         self._open: Collector | None = None
         self._position, self._arena = Position(), Arena()
-        self._admitted_inputs = self._collected_inputs = self._failures = 0
+        self._admitted_inputs = self._collected_inputs = 0
+        self._failures, self._failure = 0, ""  # how many in a row, and the latest one's cause
         self._late_s = max(LATE_S, 2 * settings.dwell)
         self._rejected_before: Counter[str] = Counter()
         self.rejected: Counter[str] = Counter()
@@ -106,6 +107,8 @@ class Engine:
         while released := self._collect():
             self._ingest.send(released)
             self._admit(paused)
+        if self._give_up and self._failures >= MAX_FAILURES:
+            raise LpiwatchError(f"no dwell can be analysed: {self._failure}")
         wait_s = self._admit(paused)
         wanted = [task for task in self.tasks() if not task.running and not task.current]
         if self.live:
@@ -174,7 +177,7 @@ class Engine:
                 if paused:
                     break
                 if pacer := self._pacer:
-                    if isinstance(item, Dwell) and not (pacer.started or self.pool.warm_since):
+                    if isinstance(item, Dwell) and not (pacer.started or self.pool.grace.warm):
                         break
                     if (due_at := pacer.due_at(item)) > ready_at:
                         return due_at - ready_at
@@ -211,9 +214,7 @@ class Engine:
                 entry.task = Task(item, self._open, ready_at)
 
     def _age_s(self, task: Task) -> float:
-        """A dwell is not late while the workers are still warming up for its kind."""
-        since = self.pool.warm_since
-        return 0.0 if since is None else time.monotonic() - max(task.ready_at, since)
+        return time.monotonic() - max(task.ready_at, self.pool.grace.ends_at)
 
     def _collect(self, force: bool = False) -> int:
         """Return how many items left the front of the flight."""
@@ -256,9 +257,7 @@ class Engine:
             task.collector.take_gap(task.dwell.lost(reason))
         elif isinstance(task.outcome, Failure):
             task.collector.take_failure(task.dwell, task.outcome)
-            self._failures += 1
-            if self._give_up and self._failures >= MAX_FAILURES:
-                raise LpiwatchError(f"no dwell can be analysed: {task.outcome.cause}")
+            self._failures, self._failure = self._failures + 1, task.outcome.cause
         else:
             assert task.started_at is not None
             latency_s = {
@@ -269,4 +268,5 @@ class Engine:
             task.collector.take_dwell(task.dwell, task.outcome, latency_s, task.ready_at)
             self._failures = 0
             self.processed_s += task.dwell.duration_s
+            self.pool.grace.note_done(time.monotonic(), task.ready_at)
         return True

@@ -10,6 +10,7 @@ from lpiwatch.pipeline.analysis import Analysis, Failure, Job, Outcome, Question
 from lpiwatch.pipeline.arena import Arena
 from lpiwatch.pipeline.buffer import Dwell
 from lpiwatch.pipeline.collector import Collector
+from lpiwatch.pipeline.grace import Grace
 from lpiwatch.pipeline.stage import Link
 from lpiwatch.pipeline.supervisor import Stage, Supervisor
 
@@ -56,13 +57,11 @@ class _Worker:
                 link.send(self._pool.analysis.work(job, self._pool.arena))
 
     def _finished(self, outcome: Any) -> None:
-        task, now = self.tasks.popleft(), time.monotonic()
+        task = self.tasks.popleft()
         if isinstance(task, WarmUp):
             self.warm_for, self._pool.cold = task, False
-            if task == self._pool.shape and self._pool.warm_since is None:
-                self._pool.warm_since = now
             return
-        task.running, task.outcome, task.finished_at = False, outcome, now
+        task.running, task.outcome, task.finished_at = False, outcome, time.monotonic()
         if isinstance(outcome, Outcome):
             self._pool.work_s += outcome.work_s
 
@@ -80,7 +79,7 @@ class Pool:
     def __init__(self, supervisor: Supervisor, analysis: Analysis, arena: Arena, size: int) -> None:
         self.analysis, self.arena, self.size = analysis, arena, size
         self.shape: WarmUp | None = None
-        self.warm_since: float | None = None  # when the first worker was ready for `shape`
+        self.grace = Grace(time.monotonic())
         self.work_s = 0.0
         # With nothing in the cache, one worker compiles the kernels and the others then load them.
         self.cold = not any(cache_dir().glob("kernels/*/*.nbi"))
@@ -89,7 +88,7 @@ class Pool:
     def prepare(self, shape: WarmUp) -> None:
         """Have each worker warm up before its next dwell, so that none is late because of that."""
         if shape != self.shape:
-            self.shape, self.warm_since = shape, None
+            self.shape, self.grace = shape, Grace(time.monotonic())
 
     def dispatch(self, tasks: list[Task], depth: int) -> None:
         """Start the first of `tasks`, as far as that gives no worker more than `depth`."""
@@ -98,8 +97,8 @@ class Pool:
                 worker.tasks.append(self.shape)
                 worker.stage.send(self.shape)
         warm = [worker for worker in self._workers if worker.warm_for == self.shape]
-        if warm and self.warm_since is None:
-            self.warm_since = time.monotonic()
+        if warm and self.shape is not None:
+            self.grace.note_warm(time.monotonic())
         for task in tasks:
             if not (free := [worker for worker in warm if len(worker.tasks) < depth]):
                 return
