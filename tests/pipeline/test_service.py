@@ -6,8 +6,8 @@ import socket
 import pytest
 
 import lpiwatch as api
-from support.pulse_trains import DWELL, radar_in_noise, write_capture
-from support.service import lpiwatch
+from support.pulse_trains import DWELL, json_lines, radar_in_noise, write_capture
+from support.service import free_port, lpiwatch
 
 
 @pytest.fixture
@@ -33,6 +33,35 @@ def test_ignore_rules_change_without_a_restart(start_service, capture, tmp_path)
     assert "Traceback" not in service.stderr
     assert service.messages[-1]["final"]
     assert (service.messages[-1]["samples_lost"], service.messages[-1]["segment"] > 0) == (0, True)
+
+
+def test_status_goes_on_however_slow_the_replay_and_logs_name_the_receiver(start_service, capture):
+    service = start_service(capture, "--speed", 0.001, "--workers", 1, "--log-json")
+    status = service.wait_for("status", lambda m: m["health"] == "ok" and m["seq"] > 0)
+    assert status["samples_processed"] < 10 * DWELL  # not yet one second of signal
+
+    service.stages("ingest")[0].kill()
+    service.wait_until(lambda: "replacing it" in service.stderr)
+    assert service.stop() == 0
+    logged = {(record["receiver"], record["process"]) for record in json_lines(service.stderr)}
+    assert logged == {("tower", "output"), ("tower", "MainProcess")}
+
+
+@pytest.mark.slow
+def test_with_keys_only_a_client_that_has_them_gets_anything(start_service, capture, tmp_path):
+    assert lpiwatch("keys", tmp_path / "keys").returncode == 0
+    client, endpoint = tmp_path / "keys/clients/console", f"tcp://127.0.0.1:{free_port()}"
+    service = start_service(endpoint, "--workers", 1, "--keys", tmp_path / "keys/service")
+
+    with api.subscribe(service.endpoint, keys=client, from_start=True) as subscriber:
+        assert lpiwatch("send", capture, endpoint, "--keys", client).returncode == 0
+        service.wait_until(lambda: isinstance(subscriber.receive(1), api.DetectionMessage))
+
+    token = {"Authorization": f"Bearer {(client / 'http-token').read_text().strip()}"}
+    answers = [service.get("/healthz"), service.get("/metrics"), service.get("/metrics", token)]
+    assert [code for code, _ in answers] == [200, 401, 200]
+    assert service.stop() == 0
+    assert service.messages == []  # of a subscriber without a key
 
 
 @pytest.mark.slow

@@ -5,7 +5,9 @@ import math
 import signal
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from lpiwatch import logs
 from lpiwatch.detection.ignore import IgnoreRule
 from lpiwatch.errors import LpiwatchError
 from lpiwatch.pipeline.analysis import Analysis
@@ -19,10 +21,12 @@ from lpiwatch.pipeline.streams import Input
 from lpiwatch.pipeline.summary import verdict
 from lpiwatch.pipeline.supervisor import Supervisor
 from lpiwatch.settings import Settings
+from lpiwatch.sources.base import Source
 
 log = logging.getLogger(__name__)
 
 STALL_S = 1.25  # so that, with the supervisor's tick, a silent receiver is reported within 2 s
+QUIET_S = 3.0  # between statuses, however slow the signal's seconds; at 5 s we count as silent
 DRAIN_S = 1.5  # these two leave a margin within the 5 s that a stop may take
 FLUSH_S = 2.5
 FLUSH_AT_END_S = 60.0  # nobody is waiting for us, so the output stage can even be replaced
@@ -50,13 +54,14 @@ class Service:
     ) -> None:
         self._supervisor, self._labels = supervisor, analysis.labels
         self._open_sink, self._ignore_rules = open_sink, ignore_rules
-        self._publish, self._signalled_at = settings.publish, math.inf
+        self._settings, self._signalled_at = settings, math.inf
+        self._input = Input.named(settings.source, settings)
         for number in STOP_SIGNALS:
             signal.signal(number, self._on_signal)
         self._engine = Engine(
             supervisor,
             analysis,
-            [Input.named(settings.source, settings)],
+            [replace(self._input, open=self._open_source)],
             settings,
             speed=None if settings.speed == "max" else settings.speed,
             snapshots=settings.snapshots is not None,
@@ -84,6 +89,16 @@ class Service:
         if not self._engine.live and self._signalled_at == math.inf:
             self._ended = verdict(self._ended, self._status)
         self._ended.raise_error()
+
+    def _open_source(self) -> Source:
+        source = self._input.open()
+        self._log_as(source.name)
+        return source
+
+    def _log_as(self, name: str) -> None:
+        """The default name comes with the source: to the ingest stage first, and then to us."""
+        settings = self._settings
+        logs.configure(settings.log_level, settings.log_json, settings.receiver or name)
 
     def _on_signal(self, *_: object) -> None:
         self._signalled_at = min(self._signalled_at, time.monotonic())
@@ -116,7 +131,8 @@ class Service:
             log.warning("stalled: %s", "; ".join(collector.problems))
         elif was_stalled and not collector.stalled:
             log.info("samples are flowing")
-        if collector.stalled != was_stalled or (collector.stalled and now - self._status_at >= 1):
+        due = now - self._status_at >= (1 if collector.stalled else QUIET_S)
+        if due or collector.stalled != was_stalled:
             collector.publish_status()
 
     def _forward(self) -> None:
@@ -124,7 +140,9 @@ class Service:
         events: list[Event] = []
         for output in self._engine.outputs:
             if isinstance(output, Stream):
-                self._outlet = Outlet(self._supervisor, self._open_sink, output, self._publish)
+                self._log_as(output.receiver)
+                endpoint = self._settings.publish
+                self._outlet = Outlet(self._supervisor, self._open_sink, output, endpoint)
             elif isinstance(output, Ended):
                 self._ended = self._ended if self._ended.error else output
             else:

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import logging
+import multiprocessing
 import os
 import shutil
 import signal
@@ -75,6 +76,7 @@ def become(
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
         with contextlib.suppress(OSError):
             Path("/proc/self/comm").write_text(f"lpiwatch-{name}")
+        multiprocessing.current_process().name = name  # where log records take it from
         link = Link(folder)
         clock = time.pthread_getcpuclockid(threading.get_ident())
         threading.Thread(target=_beat, args=(link, clock, pulse, parent), daemon=True).start()
