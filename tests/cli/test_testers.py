@@ -133,6 +133,20 @@ def test_a_missed_pass_mark_fails_the_run(tmp_path):
     assert "below --min-pd 0.5" in result.stderr
 
 
+@pytest.mark.parametrize("flag", ["--csv", "--report"])
+def test_a_full_disk_is_one_line_that_names_the_file(tmp_path, flag):
+    (full := tmp_path / "out").symlink_to("/dev/full")
+    result = lpiwatch("detect", forms.sigmf(tmp_path / "a", CI16), flag, full)
+    assert result.returncode == 1
+    assert result.stderr == f"lpiwatch: {full}: No space left on device\n"
+
+
+def test_a_name_cannot_forge_a_line_of_an_error(tmp_path):
+    result = lpiwatch("detect", "a.cu8", "--config", tmp_path / "a\x1b[2J\nb.toml")
+    assert result.returncode == 2
+    assert "a\\x1b[2J\\nb.toml" in result.stderr
+
+
 def test_a_snapshot_replays_the_same_detection(tmp_path, start_service):
     signal = np.concatenate((forms.radar(300_000, snr_db=-99, seed=1), SIGNAL))
     meta = forms.sigmf(tmp_path / "a", forms.encode(signal, "u8"), "cu8")

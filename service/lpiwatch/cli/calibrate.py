@@ -29,6 +29,7 @@ def command(captures: tuple[str, ...], out: Path, settings: Settings) -> None:
     """
     from lpiwatch.cli.progress import progress_bar
     from lpiwatch.detection.calibration import dwell_probability
+    from lpiwatch.outputs.files.writing import writing
     from lpiwatch.pipeline.batch import detect_all
     from lpiwatch.pipeline.site import fit_site
     from lpiwatch.pipeline.streams import Input
@@ -43,7 +44,8 @@ def command(captures: tuple[str, ...], out: Path, settings: Settings) -> None:
     with progress_bar("scoring dwells", None) as advance:
         fit = fit_site(detect_all(inputs, own), own.dwell, advance)
     site, tail = fit.calibration, fit.calibration.tail
-    out.write_text(site.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    with writing(out):
+        out.write_text(site.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
     dwell_s = site.samples / site.rate_hz
     allowed = dwell_probability(own.false_alarms_per_hour, dwell_s)

@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+from typing import NoReturn
 
 import click
 
@@ -54,11 +55,15 @@ def main() -> None:
     try:
         lpiwatch(prog_name="lpiwatch")
     except LpiwatchError as error:
-        click.echo(f"lpiwatch: {error}", err=True)
-        sys.exit(error.exit_status)
+        _fail(str(error), error.exit_status)
     except OSError as error:
-        named = error.filename is not None
-        click.echo(
-            f"lpiwatch: {f'{error.filename}: {error.strerror}' if named else error}", err=True
-        )
-        sys.exit(BadInput.exit_status if named else LpiwatchError.exit_status)
+        if error.filename is None:
+            _fail(str(error), LpiwatchError.exit_status)
+        _fail(f"{error.filename}: {error.strerror}", BadInput.exit_status)
+
+
+def _fail(cause: str, exit_status: int) -> NoReturn:
+    from lpiwatch.logs import printable
+
+    click.echo(f"lpiwatch: {printable(cause)}", err=True)
+    sys.exit(exit_status)

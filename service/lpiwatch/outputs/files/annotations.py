@@ -7,6 +7,7 @@ from typing import Any
 
 from lpiwatch.errors import BadInput
 from lpiwatch.iq.clock import rfc3339
+from lpiwatch.outputs.files.writing import writing
 from lpiwatch.pipeline.messages import DetectionMessage, Message
 from lpiwatch.pipeline.sink import Sink
 from lpiwatch.sources.base import Source
@@ -60,10 +61,12 @@ class AnnotationSink(Sink):
         for part, path, notes in zip(self._parts, self._meta_paths, self._notes, strict=True):
             if isinstance(part, Capture):
                 fields, captures = _describe(part.layout, path)
-                write_metadata(path, fields, captures, _earlier_notes(part.layout) + notes)
+                notes = _earlier_notes(part.layout) + notes
             else:
                 fields = {"core:datatype": "cf32_le", "core:sample_rate": self._rate_hz}
-                write_metadata(path, fields | {"core:metadata_only": True}, [], notes)
+                fields, captures = fields | {"core:metadata_only": True}, []
+            with writing(path):
+                write_metadata(path, fields, captures, notes)
 
 
 def _in_part(found: DetectionMessage, part: Source, shift: int) -> dict[str, Any]:

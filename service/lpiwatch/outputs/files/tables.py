@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from lpiwatch.iq.clock import rfc3339
+from lpiwatch.outputs.files.writing import TextFile
 from lpiwatch.pipeline.messages import DetectionMessage, Message
 from lpiwatch.pipeline.sink import DwellView, Sink, Stream
 
@@ -26,22 +27,16 @@ DETECTION_COLUMNS = ["file", *_DETECTION_FIELDS]
 SCORE_COLUMNS = ["file", *_LEADING[:-1], "signal_s", *_RESULT_FIELDS, "emitters"]
 
 
-class Table:
+class Table(TextFile):
     """One CSV file for all captures."""
 
     def __init__(self, path: Path, columns: list[str]) -> None:
-        self._file = path.open("w", newline="", encoding="utf-8", errors="backslashreplace")
-        self._writer = csv.writer(self._file)
+        super().__init__(path)
+        self._writer = csv.writer(self)
         self._writer.writerow(columns)
 
     def add(self, values: Iterable[object]) -> None:
         self._writer.writerow(map(_cell, values))
-
-    def flush(self) -> None:
-        self._file.flush()
-
-    def close(self) -> None:
-        self._file.close()
 
 
 def _cell(value: object) -> object:

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from lpiwatch.iq.clock import rfc3339
 from lpiwatch.outputs.files.report.section import Section
 from lpiwatch.outputs.files.truth import TruthSink
+from lpiwatch.outputs.files.writing import TextFile
 from lpiwatch.outputs.text import decibels, quantity
 
 
@@ -22,12 +23,12 @@ class Report:
         )
         templates.filters.update(decibels=decibels, quantity=quantity, rfc3339=rfc3339)
         self._parts = vars(templates.get_template("report.html").module)
-        self._file = path.open("w", encoding="utf-8", errors="backslashreplace")
+        self._file = TextFile(path)
         self._file.write(self._parts["head"](version("lpiwatch")))
 
     def add(self, section: Section, truth: TruthSink | None) -> None:
         self._file.write(self._parts["capture"](section, truth))
 
     def close(self, unread: list[str], verdict: str | None) -> None:
-        with self._file:
-            self._file.write(self._parts["foot"](unread, verdict))
+        self._file.write(self._parts["foot"](unread, verdict))
+        self._file.close()
