@@ -5,29 +5,24 @@ from pathlib import Path
 
 import click
 
-from lpiwatch import units
+from lpiwatch.cli.lab_options import Quantity
 from lpiwatch.cli.quick_start import quick_imports
 from lpiwatch.errors import BadInput
+from lpiwatch.units import HERTZ, SECONDS
 
 PARTS = ("stages", "realtime", "limit", "detect", "low-rate", "start", "receivers", "wide")
 
 
-def hertz(text: str) -> float:
-    return units.parse(text, units.HERTZ)
-
-
-def seconds(text: str) -> float:
-    return units.parse(text, units.SECONDS)
-
-
 @click.command(context_settings={"show_default": True})
 @click.argument("parts", nargs=-1, type=click.Choice([*PARTS, "all"]), metavar="[PART]...")
-@click.option("--rate", type=hertz, default="50M", metavar="HZ", help="Of the ci16 test signal.")
+@click.option(
+    "--rate", type=Quantity(HERTZ), default="50M", metavar="HZ", help="Of the ci16 test signal."
+)
 @click.option(
     "--seconds",
     "--duration",
     "length_s",
-    type=seconds,
+    type=Quantity(SECONDS),
     default="60",
     metavar="SECONDS",
     help="Of the real-time run; the other parts scale with it.",

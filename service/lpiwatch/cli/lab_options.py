@@ -1,4 +1,4 @@
-"""Arguments that `train`, `evaluate` and `simulate` share."""
+"""Arguments that `train`, `evaluate`, `simulate`, `bench` and `soak` share."""
 
 from typing import Any
 

@@ -5,16 +5,19 @@ from pathlib import Path
 
 import click
 
-from lpiwatch.cli.bench import hertz, seconds
+from lpiwatch.cli.lab_options import Quantity
 from lpiwatch.errors import BadInput
+from lpiwatch.units import HERTZ, SECONDS
 
 DURATIONS_S = {"faults": 30 * 60.0, "endurance": 24 * 3600.0}
 
 
 @click.command(context_settings={"show_default": True})
 @click.argument("parts", nargs=-1, type=click.Choice(list(DURATIONS_S)), metavar="[PART]...")
-@click.option("--duration", type=seconds, metavar="SECONDS", help="Instead of 30 min and 24 h.")
-@click.option("--rate", type=hertz, default="100k", metavar="HZ", help="The sample rate.")
+@click.option(
+    "--duration", type=Quantity(SECONDS), metavar="SECONDS", help="Instead of 30 min and 24 h."
+)
+@click.option("--rate", type=Quantity(HERTZ), default="100k", metavar="HZ", help="The sample rate.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Of the faults and the noise.")
 @click.option("--json", "as_json", is_flag=True, help="Print one map per figure.")
 def command(
@@ -31,8 +34,8 @@ def command(
     from lpiwatch.lab.soak.endurance import endurance
     from lpiwatch.lab.soak.faults import with_faults
 
-    if not 100e3 <= rate <= 10e6 or rate % 20 or (duration is not None and duration <= 0):
-        raise BadInput("soak takes a round --rate from 100k to 10M, and a --duration above 0")
+    if not 100e3 <= rate <= 10e6 or rate % 20:
+        raise BadInput("soak takes a round --rate from 100k to 10M")
 
     def run(part: str) -> list[Figure]:
         soak, duration_s = with_faults if part == "faults" else endurance, DURATIONS_S[part]
