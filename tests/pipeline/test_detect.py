@@ -134,3 +134,17 @@ def test_real_recordings(recordings):
     detections = results(json_lines(done.stdout))["detection"]
     assert {detection["receiver"] for detection in detections} == set(names)
     assert all(d["pri_s"] == pytest.approx(1e-3, rel=0.01) for d in detections)
+
+
+def test_a_channel_that_a_scene_lacks_is_refused(tmp_path):
+    (tmp_path / "scene.toml").write_text("rate_hz = 1e5\nduration_s = 0.1\n")
+    refused = lpiwatch("detect", "scene.toml", "--channel", 1, cwd=tmp_path)
+    assert refused.returncode == 2
+    assert "one channel" in refused.stderr
+
+
+def test_an_endless_scene_is_refused_also_when_joined_to_a_capture(capture, tmp_path):
+    (tmp_path / "endless.toml").write_text("rate_hz = 2e5\n")
+    refused = lpiwatch("detect", "--join", capture, "endless.toml", cwd=tmp_path)
+    assert refused.returncode == 2
+    assert "never ends" in refused.stderr

@@ -34,7 +34,7 @@ def detect_all(inputs: Sequence[Input], settings: DetectionSettings) -> Iterator
 def _finite(each: Input, settings: DetectionSettings) -> Input:
     def open_scene() -> Source:
         if (source := each.open()).sample_count is None:
-            raise BadInput(f"{each.spec}: this scene never ends; give --duration")
+            raise BadInput(f"{' + '.join(each.files)}: this scene never ends; give --duration")
         return source
 
     return replace(each, open=open_scene) if each.is_scene and not settings.duration else each

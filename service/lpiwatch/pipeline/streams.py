@@ -24,7 +24,10 @@ class Input:
 
     @property
     def is_scene(self) -> bool:
-        return self.spec is None or self.spec.lower().endswith(".toml")
+        """Whether it is a scene, or has one joined to it."""
+        return self.spec is None or any(
+            n.lower().endswith(".toml") for n in (self.spec, *self.files)
+        )
 
     @property
     def is_pipe(self) -> bool:

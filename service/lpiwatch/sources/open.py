@@ -97,6 +97,16 @@ def _natural_order(path: Path) -> str:
 
 
 def _open_whole(spec: str | Path | None, options: SourceOptions) -> Source:
+    source = _open_kind(spec, options)
+    if options.channel and not isinstance(source, Capture):
+        source.close()
+        raise BadInput(
+            f"{spec or 'the default scene'}: it has one channel, so no {options.channel}"
+        )
+    return source
+
+
+def _open_kind(spec: str | Path | None, options: SourceOptions) -> Source:
     if isinstance(spec, str) and _URL.match(spec):
         from lpiwatch.sources.live import open_live
 

@@ -16,6 +16,7 @@ from lpiwatch.sources.options import SourceOptions
 log = logging.getLogger(__name__)
 
 BLOCK_S = 0.02  # short enough for even pacing
+SMALL_BLOCK_SAMPLES = 10_000  # up to 0.1 s of them: fewer would cost as much to make
 
 
 class SceneSource(Source):
@@ -33,7 +34,8 @@ class SceneSource(Source):
         self.scene, self.rate_hz = scene, scene.rate_hz
         if problem := scene.conversion_problem():
             log.warning("%s: %s", name, problem)
-        self._block_samples = min(int(BLOCK_S * scene.rate_hz), block_samples)
+        small = min(SMALL_BLOCK_SAMPLES, 0.1 * scene.rate_hz)
+        self._block_samples = min(int(max(BLOCK_S * scene.rate_hz, small)), block_samples)
         self._clock = SampleClock(scene.rate_hz, time.time_ns() if stamped else None)
         self._first = 0
 
