@@ -17,6 +17,7 @@ from lpiwatch.toml_file import Table
 from lpiwatch.units import Decibels, Degrees, Hertz, Number
 
 FILTER_REACH = 8  # samples on each side that the roll-off draws on
+_FILTER_WINDOW = np.kaiser(2 * FILTER_REACH + 1, 3)
 _TILE = 256  # samples for which a spur holds its frequency
 _IMPULSE_RUN = 1 << 16
 _MAX_IMPULSE = 4096
@@ -135,28 +136,35 @@ def _add_spur(
     signal: Signal, spur: Spur, rate_hz: float, start: int, seed: int, noise_power: float
 ) -> None:
     rng = generator(seed)
-    knots_s = np.arange(start // _TILE, (start + len(signal) - 1) // _TILE + 2) * _TILE / rate_hz
-    wander = np.zeros(len(knots_s))
-    for period_s in spur.drift_time_s * rng.uniform((0.8, 0.3), (1.2, 0.5)):
-        swing = spur.drift_hz / 2 * period_s / (2 * np.pi)
-        wander += swing * np.sin(2 * np.pi * (knots_s / period_s + rng.random()))
-    cycles = wander + spur.offset_hz * knots_s + rng.random()
-    amplitude = math.sqrt(noise_power * power_ratio(spur.snr_db))
-    slopes = np.diff(wander) / _TILE + spur.offset_hz / rate_hz
-    _add_tone(signal.view(np.float32), start % _TILE, cycles % 1, slopes, np.float32(amplitude))
+    periods = spur.drift_time_s * rate_hz * rng.uniform((0.8, 0.3), (1.2, 0.5))
+    tone = (spur.offset_hz / rate_hz, spur.drift_hz / rate_hz)
+    amplitude = np.float32(math.sqrt(noise_power * power_ratio(spur.snr_db)))
+    _add_tone(signal.view(np.float32), start, *tone, periods, rng.random(3), amplitude)
 
 
 @kernel
 def _add_tone(
     pairs: NDArray[np.float32],
-    skipped: int,
-    cycles: NDArray[np.float64],
-    slopes: NDArray[np.float64],
+    start: int,
+    offset: float,
+    drift: float,
+    periods: NDArray[np.float64],
+    phases: NDArray[np.float64],
     amplitude: np.float32,
 ) -> None:
+    """Frequencies are in cycles per sample. The drift is two sines, of these `periods`."""
+    skipped, tiles = start % _TILE, (start % _TILE + len(pairs) // 2 - 1) // _TILE + 1
+    wander = np.zeros(tiles + 1)
+    for tile in range(tiles + 1):
+        for sine in range(2):
+            radians = 2 * np.pi * ((start - skipped + tile * _TILE) / periods[sine] + phases[sine])
+            wander[tile] += drift * periods[sine] / (4 * np.pi) * math.sin(radians)
     tone = np.empty(2 * _TILE, np.float32)
-    for tile in range(len(slopes)):
-        phase, slope = np.float32(cycles[tile]), np.float32(slopes[tile])
+    for tile in range(tiles):
+        phase = np.float32(
+            (wander[tile] + offset * (start - skipped + tile * _TILE) + phases[2]) % 1
+        )
+        slope = np.float32((wander[tile + 1] - wander[tile]) / _TILE + offset)
         for step in range(_TILE):
             angle = phase + slope * np.float32(np.int32(step))
             cos, sin = cos_sin(angle - np.floor(angle + np.float32(0.5)))
@@ -192,20 +200,28 @@ def _roll_off_taps(roll_off: RollOff) -> Signal:
     fall = np.clip((np.abs(towards_edge) - roll_off.flat) / (1 - roll_off.flat), 0, 1)
     response_db = roll_off.tilt_db * towards_edge / 2 - roll_off.edge_db * fall**2
     taps = np.fft.ifft(10 ** (response_db / 20))[np.arange(-FILTER_REACH, FILTER_REACH + 1)]
-    taps *= np.kaiser(len(taps), 3)
+    taps *= _FILTER_WINDOW
     return (taps / np.linalg.norm(taps)).astype(np.complex64)  # white noise keeps its power
 
 
+@kernel
 def _convolve(signal: Signal, padded: Signal, taps: Signal) -> None:
-    # Real arithmetic on slices: a sum whose order is the same wherever a block begins.
-    parts, turned = padded.view(np.float32), (padded * np.complex64(1j)).view(np.float32)
-    out = signal.view(np.float32)
-    out[:] = 0
-    for first in range(0, len(out), 1 << 15):  # pieces that stay in the cache
-        piece = out[first : first + (1 << 15)]
-        for lag, tap in enumerate(taps[::-1]):
-            window = slice(first + 2 * lag, first + 2 * lag + len(piece))
-            piece += tap.real * parts[window] + tap.imag * turned[window]
+    # Tap by tap on real parts: a sum whose order is the same wherever a block begins.
+    real = np.zeros(_TILE + len(taps), np.float32)
+    imaginary = np.zeros(len(real), np.float32)
+    sums = np.empty((2, _TILE), np.float32)
+    for first in range(0, len(signal), _TILE):
+        source, target = padded[first : first + len(real)], signal[first : first + _TILE]
+        for n in range(len(source)):
+            real[n], imaginary[n] = source[n].real, source[n].imag
+        sums[:] = 0
+        for lag in range(len(taps)):
+            tap, i, q = taps[len(taps) - 1 - lag], real[lag:], imaginary[lag:]
+            for n in range(_TILE):
+                sums[0, n] += tap.real * i[n] - tap.imag * q[n]
+                sums[1, n] += tap.real * q[n] + tap.imag * i[n]
+        for n in range(len(target)):
+            target[n] = complex(sums[0, n], sums[1, n])
 
 
 def draw_impairments(rng: np.random.Generator, rate_hz: float, span_s: float = 0.1) -> Impairments:
