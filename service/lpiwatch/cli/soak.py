@@ -34,8 +34,8 @@ def command(
     from lpiwatch.lab.soak.endurance import endurance
     from lpiwatch.lab.soak.faults import with_faults
 
-    if not 100e3 <= rate <= 10e6 or rate % 20:
-        raise BadInput("soak takes a round --rate from 100k to 10M")
+    if not (10e3 if set(parts) == {"endurance"} else 100e3) <= rate <= 10e6 or rate % 20:
+        raise BadInput("soak takes a round --rate from 100k (endurance alone: from 10k) to 10M")
 
     def run(part: str) -> list[Figure]:
         soak, duration_s = with_faults if part == "faults" else endurance, DURATIONS_S[part]

@@ -1,6 +1,7 @@
 """A real `lpiwatch run` on free loopback ports, seen from outside as a subscriber sees it."""
 
 import contextlib
+import re
 import signal
 import socket
 import subprocess
@@ -144,6 +145,17 @@ class RunningService:
     def memory_mb(self) -> float:
         """Of all its processes, with shared pages counted once (PSS)."""
         return self._total(lambda process: process.memory_full_info().pss) / 1e6
+
+    def data_mb(self) -> float:
+        """The same without mapped files, whose share depends on what else the machine runs."""
+
+        def kibibytes(process: psutil.Process) -> float:
+            with contextlib.suppress(OSError):  # it has just been killed
+                rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+                return sum(map(int, re.findall(r"Pss_(?:Anon|Shmem): +(\d+)", rollup)))
+            return 0
+
+        return self._total(kibibytes) * 1024 / 1e6
 
     def cpu_s(self) -> float:
         return self._total(lambda process: sum(process.cpu_times()[:4]))

@@ -11,6 +11,7 @@ import numpy as np
 
 from lpiwatch.iq.block import Block
 from lpiwatch.iq.clock import NS_PER_S, SampleClock
+from lpiwatch.iq.samples import Samples
 from lpiwatch.iq.timestamps import parse_time_ns
 from lpiwatch.lab.bench.plan import LOOP_S, PULSES, Plan, loop, repeats
 from lpiwatch.lab.figure import Figure
@@ -51,9 +52,9 @@ class Trial:
             self.radars |= {count for count in PULSES if abs(pulses / count - 1) < 0.01}
 
 
-def _play(sender: IqSender, rate_hz: float, start: int, seconds: float) -> tuple[int, float]:
+def _play(sender: IqSender, samples: Samples, start: int, seconds: float) -> tuple[int, float]:
     """Send each block when its last sample is due. Return the next index, and the final lag."""
-    parts = np.array_split(loop(rate_hz), BLOCKS_PER_LOOP)
+    parts, rate_hz = np.array_split(samples, BLOCKS_PER_LOOP), len(samples) / LOOP_S
     clock, began = SampleClock(rate_hz, time.time_ns(), start), time.monotonic()
     for part in parts * repeats(seconds):
         block, start = Block(part, start, clock), start + len(part)
@@ -75,7 +76,9 @@ def _console(service: RunningService, trial: Trial, done: threading.Event) -> No
                 trial.memory_mb.append(service.memory_mb())
 
 
-def run_trial(plan: Plan, rate_hz: float, seconds: float, idle_s: float = 0.0) -> Trial:
+def run_trial(
+    plan: Plan, rate_hz: float, seconds: float, idle_s: float = 0.0, radars: int = 2
+) -> Trial:
     """With `idle_s` there is no console, and the CPU used without a sender is measured too."""
     trial, done, source = Trial(), threading.Event(), f"tcp://127.0.0.1:{free_port()}"
     with (
@@ -87,16 +90,16 @@ def run_trial(plan: Plan, rate_hz: float, seconds: float, idle_s: float = 0.0) -
             service.wait_until(lambda: service.status.get("samples_expected") == index, 30)
             service.wait_until(lambda: not service.status["samples_in_flight"])
 
-        loop(rate_hz)
+        samples = loop(rate_hz, radars)
         service.wait_until(lambda: service.status)
         sender.wait_for_service()
-        start, _ = _play(sender, rate_hz, 0, WARM_UP_S)
+        start, _ = _play(sender, samples, 0, WARM_UP_S)
         settle(start)
         processed, cpu_s = service.status["samples_processed"], service.cpu_s()
         trial.latencies_s.clear()
         if not idle_s:
             threading.Thread(target=_console, args=(service, trial, done), daemon=True).start()
-        end, trial.lag_s = _play(sender, rate_hz, start, seconds)
+        end, trial.lag_s = _play(sender, samples, start, seconds)
         done.set()
         trial.cores = (service.cpu_s() - cpu_s) * rate_hz / (end - start)
         sender.finish()
@@ -147,8 +150,9 @@ def limit(plan: Plan) -> Iterator[Figure]:
 
 
 def low_rate(plan: Plan) -> Iterator[Figure]:
-    seconds = max(2, plan.seconds / 3)
-    trial = run_trial(plan, min(LOW_RATE_HZ, plan.rate_hz), seconds, idle_s=seconds)
-    name = f"{min(LOW_RATE_HZ, plan.rate_hz) / 1e6:g} MS/s live: CPU"
-    yield Figure(name, 100 * trial.cores, "% core", "", not trial.passed)
+    seconds, rate_hz = max(2, plan.seconds / 3), min(LOW_RATE_HZ, plan.rate_hz)
+    for radars in (2, 0):
+        trial = run_trial(plan, rate_hz, seconds, seconds / 2, radars)
+        name = f"{rate_hz / 1e6:g} MS/s live, {radars} radars: CPU"
+        yield Figure(name, 100 * trial.cores, "% core", "", not trial.passed)
     yield Figure("no sender: CPU", 100 * trial.idle_cores, "% core")

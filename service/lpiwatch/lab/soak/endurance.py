@@ -16,17 +16,17 @@ seed = {seed}
 
 [[radars]]
 waveform = {{ kind = "barker", length = 13 }}
-pri_s = "1.7 ms"
-pulse_width_s = "520 us"
+pri_s = "4.7 ms"
+pulse_width_s = "1.3 ms"
 snr_db = 0
 antenna = {{ period_s = 12 }}
 
 [[radars]]
-pri_s = "2.9 ms"
-pulse_width_s = "300 us"
-offset_hz = "30 kHz"
+pri_s = "7.9 ms"
+pulse_width_s = "1.6 ms"
+offset_hz = "3 kHz"
 snr_db = 3
-pulses = 3000
+pulses = 1100
 burst_period_s = 150
 """
 
@@ -42,7 +42,7 @@ def endurance(
         while service.process.poll() is None:
             time.sleep(1)
             if (now_s := service.status.get("samples_processed", 0) / rate_hz) > done_s:
-                audit.memory_mb.append(service.memory_mb())
+                audit.memory_mb.append(service.data_mb())
                 advance(now_s - done_s)
                 done_s = now_s
         exit_status = service.wait()

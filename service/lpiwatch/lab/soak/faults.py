@@ -95,7 +95,7 @@ def with_faults(
             deck = deck or faults.random.sample(faults.kinds, len(faults.kinds))
             faults.suffer(*deck.pop())
             time.sleep(faults.random.uniform(*CALM_S))
-            audit.memory_mb.append(service.memory_mb())
+            audit.memory_mb.append(service.data_mb())
             advance((now_s := time.monotonic() - began) - done_s)
             done_s = now_s
         stack.close()
