@@ -102,6 +102,14 @@ def test_a_strong_radar_does_not_hide_weak_ones(find):
     assert [m.pri_s for m in found] == pytest.approx([3.1e-4, 7.77e-4, 1.2345e-3], rel=1e-3)
 
 
+def test_long_pulses_that_overlap_in_time_keep_their_own_bands(find):
+    lower = Radar(waveform=Lfm(bandwidth_hz=2.5e6), pri_s=8.157e-4, pulse_width_s=2.4e-4)
+    upper = lower.replace(pri_s=1.3193e-3, pulse_width_s=4e-4, offset_hz=1e7, snr_db=0)
+    found = find(lower.replace(offset_hz=-1e7, snr_db=0), upper, count=5_000_000, rate_hz=5e7)
+    assert [m.offset_hz for m in found] == pytest.approx([-1e7, 1e7], abs=3e5)
+    assert [m.bandwidth_hz for m in found] == pytest.approx([2.5e6] * 2, rel=0.2)
+
+
 @pytest.mark.parametrize(("width_s", "late_s"), [(1e-4, 0), (1e-4, 5e-4), (None, 0)])
 def test_the_same_pri_in_separate_bands_is_two_signals(find, width_s, late_s):
     upper = CHIRP.replace(offset_hz=5e5, pulse_width_s=width_s)

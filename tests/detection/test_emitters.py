@@ -37,6 +37,13 @@ def test_multiples_are_one_emitter_with_the_pri_seen_most():
     assert len(see(tracker, 9, at(1e-3), at(2e-3))) == 1
 
 
+def test_a_faint_sighting_with_a_rough_pri_joins_its_emitter_but_a_clear_one_does_not():
+    tracker = Tracker()
+    [known] = see(tracker, 0, at(1e-3, pulse_width_s=1e-4))
+    assert see(tracker, 1, at(1.01e-3, pulse_width_s=1e-4)) != [known]
+    assert see(tracker, 2, at(0.992e-3)) == [known]
+
+
 def test_the_same_pri_in_separate_bands_is_two_emitters():
     tracker = Tracker()
     low, high = see(tracker, 0, at(1e-3, -5e5), at(1e-3, 5e5))
@@ -49,7 +56,8 @@ def test_emitters_are_bounded_and_the_tentative_go_first():
     see(tracker, 0, at(1e-3, 9e5))
     [kept] = see(tracker, 1, at(1e-3, 9e5))
     for number in range(MAX_EMITTERS + 9):
-        see(tracker, 2, at(1e-4 * 1.007 ** (number % 90), 1e5 - 3e5 * (number // 90)))
+        pri_s, offset_hz = 1e-4 * 1.007 ** (number % 90), 1e5 - 3e5 * (number // 90)
+        see(tracker, 2, at(pri_s, offset_hz, coherent=True))
     assert len(tracker.expire(3)) == 10
     assert kept.id in tracker.emitters
 

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 from lpiwatch.detection.pacf.complex_view import ComplexView
-from lpiwatch.detection.pacf.envelope_view import EnvelopeView
+from lpiwatch.detection.pacf.envelope_view import Envelope, EnvelopeView
 from lpiwatch.detection.pacf.fold import best_box, fold
 from lpiwatch.detection.pacf.front_end import TAPER, reduce
 from lpiwatch.detection.pacf.geometry import Geometry
 from lpiwatch.detection.pacf.series import Series, erase, standardise
+from lpiwatch.detection.pacf.spectra import SummedSpectra
+from lpiwatch.detection.pacf.views import Views
 from lpiwatch.iq.samples import from_complex, to_complex
 from lpiwatch.sim.impairments import Impairments, RollOff, Spur
 from lpiwatch.sim.noise import white_noise
@@ -56,6 +58,23 @@ def test_summed_spectrum_is_the_transform_of_the_direct_pacf(dtype):
     assert dwell.spectrum.mean() / dwell.full_scale_power == pytest.approx(power, rel=0.02)
 
 
+@pytest.mark.parametrize("length", [2500, 12_800, 320_000, 1_280_000])
+def test_spectra_summed_row_by_row_are_those_of_whole_transforms(length):
+    windows = [white_noise(seed, 0, length) for seed in (1, 2)]
+    spectra = SummedSpectra(length)
+    for window in windows:
+        spectra.window[:] = window.view(np.float32)
+        spectra.add(np.float32(1 / length))
+    expected = (np.abs(np.fft.fft(np.array(windows, complex))) ** 2).sum(axis=0) / length
+    np.testing.assert_allclose(spectra.total(), expected, atol=1e-3)
+
+
+def test_a_fold_proposes_long_pulses_that_are_too_faint_for_the_pacfs():
+    signal = chirps(200_000, 2e6, -11, pri_s=3.5e-3, pulse_width_s=2e-4, phase="random")
+    [candidate] = Views(reduced(signal, 2e6)).candidates(["fold"])
+    assert candidate.period == pytest.approx(7000, rel=2e-3)
+
+
 def test_whitened_pacf_of_a_weak_signal_follows_the_direct_pacf():
     signal = chirps(5_000, 2e5, -12, pri_s=2e-3)
     dwell = reduced(signal, 2e5)
@@ -77,7 +96,7 @@ def test_envelope_is_the_mean_power_of_each_cell():
 def test_envelope_pacf_follows_the_direct_one():
     signal = chirps(40_000, 2e6, -6, pri_s=1e-3, pulse_width_s=2e-5, phase="random")
     dwell = reduced(signal, 2e6)
-    pacf = EnvelopeView(dwell.envelope, dwell.geometry).pacfs[1]
+    pacf = EnvelopeView(Envelope(dwell.envelope, 1), dwell.geometry, []).pacfs[1]
     smooth = np.convolve(dwell.envelope - dwell.envelope.mean(), np.hanning(32), "same")
     lags = (np.arange(len(pacf.values)) * pacf.unit).round().astype(int)
     expected = np.array([smooth[: len(smooth) - lag] @ smooth[lag:] for lag in lags])

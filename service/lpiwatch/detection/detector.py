@@ -11,8 +11,9 @@ from pydantic import ValidationError
 from lpiwatch.detection import features
 from lpiwatch.detection.calibration import Calibration, SiteCalibration, dwell_probability
 from lpiwatch.detection.dwell import DEFAULT_DWELL_S
-from lpiwatch.detection.pacf.front_end import Floats, Reduced, reduce
+from lpiwatch.detection.pacf.front_end import Reduced, reduce
 from lpiwatch.detection.pacf.geometry import Geometry
+from lpiwatch.detection.pacf.spectra import Floats
 from lpiwatch.detection.pacf.views import Candidate, Views
 from lpiwatch.detection.results import DISPLAY_BINS, MIN_DWELL_SAMPLES, Detection, DwellResult
 from lpiwatch.detection.search import NO_CANDIDATE_SCORE, Find, search

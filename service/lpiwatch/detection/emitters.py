@@ -32,22 +32,36 @@ class Emitter:
         self.state, self.last_seen_s = "confirmed", now_s
         self.detection_count += 1
         same_pri = pri_ratio(self.measurement, seen) == 1
-        self.pri_votes = min(self.pri_votes + (1 if same_pri else -1), MAX_PRI_VOTES)
-        if same_pri or self.pri_votes <= 0:
-            self.pri_votes = max(self.pri_votes, 1)
-            known = {k: v for k, v in dataclasses.asdict(seen).items() if v is not None}
-            if seen.pulse_width_s is not None:  # the pulses were visible, so no levels means none
-                known["pri_levels_s"] = seen.pri_levels_s
-            if same_pri and seen.pri_s and self.measurement.pri_s:  # one poor dwell moves it little
-                error_s = seen.pri_s - self.measurement.pri_s
-                known["pri_s"] = self.measurement.pri_s + error_s / self.pri_votes
-            snr_db = -math.inf if seen.snr_db is None else seen.snr_db
-            narrower = (seen.bandwidth_hz or 0) < (self.measurement.bandwidth_hz or 0)
-            if narrower and not snr_db > self.best_snr_db - NEAR_BEST_DB:
-                known.pop("offset_hz", None)  # a weak dwell shows only part of a band
-                known.pop("bandwidth_hz", None)
-            self.best_snr_db = max(snr_db, self.best_snr_db)
-            self.measurement = dataclasses.replace(self.measurement, **known)
+        if not same_pri and self.pri_votes > 1:
+            self.pri_votes -= 1
+            return
+        self.pri_votes = min(self.pri_votes + same_pri, MAX_PRI_VOTES)
+        self.measurement = _updated(self.measurement, self._keeping_band(self._averaged(seen)))
+        self.best_snr_db = max(_snr_db(seen), self.best_snr_db)
+
+    def _averaged(self, seen: Measurement) -> Measurement:
+        """One poor dwell moves a settled PRI little."""
+        if seen.pri_s is None or (held_s := self.measurement.pri_s) is None:
+            return seen
+        return dataclasses.replace(seen, pri_s=held_s + (seen.pri_s - held_s) / self.pri_votes)
+
+    def _keeping_band(self, seen: Measurement) -> Measurement:
+        """A weak dwell shows only part of a band."""
+        narrower = (seen.bandwidth_hz or 0) < (self.measurement.bandwidth_hz or 0)
+        if narrower and _snr_db(seen) <= self.best_snr_db - NEAR_BEST_DB:
+            return dataclasses.replace(seen, offset_hz=None, bandwidth_hz=None)
+        return seen
+
+
+def _updated(held: Measurement, seen: Measurement) -> Measurement:
+    known = {name: value for name, value in dataclasses.asdict(seen).items() if value is not None}
+    if seen.pulse_width_s is not None:  # the pulses were visible, so no levels means none
+        known["pri_levels_s"] = seen.pri_levels_s
+    return dataclasses.replace(held, **known)
+
+
+def _snr_db(seen: Measurement) -> float:
+    return -math.inf if seen.snr_db is None else seen.snr_db
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +95,7 @@ class Tracker:
             else:
                 self._issued += 1
                 emitter, changed = Emitter(f"E{self._issued}", seen, now_s, now_s), True
-                emitter.best_snr_db = -math.inf if seen.snr_db is None else seen.snr_db
+                emitter.best_snr_db = _snr_db(seen)
                 self.emitters[emitter.id] = emitter
             sightings[emitter.id] = Sighting(emitter, detection, changed)
         return list(sightings.values())

@@ -22,12 +22,13 @@ log = logging.getLogger(__name__)
 MAX_PLANNING_S = 4.0  # enough to finish measuring the longest window in common use
 
 # Lengths rich in fives: strides of a high power of two evict each other from the cache, and
-# FFTW's unmeasured plans for those run at under half the speed.
+# FFTW's unmeasured plans for those run at under half the speed. Long ones need some twos as well.
 _FAST_LENGTHS = sorted(
-    2**twos * 3**threes * 5**fives
-    for twos in range(1, 8)
+    length
+    for twos in range(2, 12)
     for threes in range(3)
-    for fives in range(12)
+    for fives in range(1, 12)
+    if (length := 2**twos * 3**threes * 5**fives) <= 10_000 or twos >= 6
 )
 
 
@@ -36,31 +37,39 @@ def fast_length(at_least: int) -> int:
     return _FAST_LENGTHS[bisect.bisect_left(_FAST_LENGTHS, at_least)]
 
 
-@functools.lru_cache(maxsize=8)
+@functools.lru_cache(maxsize=32)
 def complex_plan(length: int, batch: int = 1, *, measure: bool = True) -> pyfftw.FFTW:
     """Forward, complex to complex. The arrays have a leading axis only if `batch` > 1."""
     source, result = _array(batch, length, np.complex64), _array(batch, length, np.complex64)
     return _plan(source, result, measure)
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=64)
 def real_plan(length: int, batch: int = 1, *, measure: bool = True) -> pyfftw.FFTW:
     """Forward, from real input to the non-negative half of its spectrum."""
     half = _array(batch, length // 2 + 1, np.complex64)
     return _plan(_array(batch, length, np.float32), half, measure)
 
 
+@functools.lru_cache(maxsize=16)
+def column_plan(rows: int, columns: int) -> pyfftw.FFTW:
+    """Forward and in place, down each column of a complex array."""
+    array = _array(rows, columns, np.complex64).reshape(rows, columns)
+    return _plan(array, array, measure=False, axis=0)
+
+
 def _array(batch: int, length: int, dtype: type) -> np.ndarray:
     return pyfftw.empty_aligned((batch, length) if batch > 1 else length, dtype, n=64)
 
 
-def _plan(source: np.ndarray, result: np.ndarray, measure: bool) -> pyfftw.FFTW:
+def _plan(source: np.ndarray, result: np.ndarray, measure: bool, axis: int = -1) -> pyfftw.FFTW:
     """Measuring takes up to seconds, which only a length that comes again and again repays."""
     pyfftw.forget_wisdom()  # or the plan, and its rounding, would depend on what was planned before
     with _shared_wisdom() if measure else contextlib.nullcontext():
         return pyfftw.FFTW(
             source,
             result,
+            axes=(axis,),
             flags=("FFTW_MEASURE" if measure else "FFTW_ESTIMATE", "FFTW_DESTROY_INPUT"),
             planning_timelimit=MAX_PLANNING_S,
         )

@@ -2,7 +2,8 @@
 
 from lpiwatch.detection.results import Measurement
 
-PRI_TOLERANCE = 0.006  # the worst error of a PRI at the detection limit
+PRI_TOLERANCE = 0.006  # the worst error of a PRI that shows its pulses, or repeats in phase
+FAINT_PRI_TOLERANCE = 0.015  # and of one that does neither
 MULTIPLE_TOLERANCE = 0.001
 JITTERED_PRI_TOLERANCE = 0.1  # the mean of a few jittered intervals wanders
 MAX_MULTIPLE = 8  # beyond this, unrelated PRIs are too often multiples by chance
@@ -17,7 +18,10 @@ def pri_ratio(a: Measurement, b: Measurement) -> int | None:
     if a.jittered or b.jittered:
         return 1 if ratio - 1 <= JITTERED_PRI_TOLERANCE else None
     multiple = round(ratio)
-    near = abs(ratio / multiple - 1) <= (PRI_TOLERANCE if multiple == 1 else MULTIPLE_TOLERANCE)
+    tolerance = PRI_TOLERANCE if multiple == 1 else MULTIPLE_TOLERANCE
+    if any(each.pulse_width_s is None and not each.coherent for each in (a, b)):
+        tolerance = FAINT_PRI_TOLERANCE / multiple
+    near = abs(ratio / multiple - 1) <= tolerance
     return multiple if near and multiple <= MAX_MULTIPLE else None
 
 

@@ -1,9 +1,10 @@
 """The PRI behind a detection by the paper's detector. The paper itself measures nothing."""
 
 import numpy as np
+import scipy.fft
 from numpy.typing import NDArray
 
-from lpiwatch.detection.fft import complex_plan, fast_length, real_plan
+from lpiwatch.detection.fft import fast_length
 from lpiwatch.iq.samples import Samples, to_complex
 
 PEAK_SIGMAS = 4.5  # noise tops this at one of 65,536 lags in about one dwell in 10,000
@@ -51,10 +52,5 @@ def _autocorrelation(samples: Samples) -> NDArray[np.float32]:
     """Return its magnitude without DC, out to half of the samples."""
     signal, length = to_complex(samples), fast_length(2 * len(samples))
     signal -= signal.mean()
-    forward, backward = complex_plan(length, measure=False), real_plan(length, measure=False)
-    forward.input_array[: len(signal)] = signal / max(np.abs(signal).max(), 1e-30)
-    forward.input_array[len(signal) :] = 0
-    forward.execute()
-    backward.input_array[:] = np.abs(forward.output_array) ** 2
-    backward.execute()
-    return np.abs(backward.output_array[: len(signal) // 2])
+    spectrum = scipy.fft.fft(signal / max(np.abs(signal).max(), 1e-30), length)
+    return np.abs(scipy.fft.rfft(np.abs(spectrum) ** 2)[: len(signal) // 2])

@@ -1,27 +1,34 @@
 """The search of one dwell: score every candidate, take out the best, and look again."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from lpiwatch.detection.identity import in_separate_bands, pri_ratio
 from lpiwatch.detection.measure.signals import measure
-from lpiwatch.detection.pacf.front_end import Floats
 from lpiwatch.detection.pacf.series import Series
+from lpiwatch.detection.pacf.spectra import Floats
 from lpiwatch.detection.pacf.trains import best_train
-from lpiwatch.detection.pacf.views import Candidate, Views
+from lpiwatch.detection.pacf.views import GATES, Candidate, Origin, Views
 from lpiwatch.detection.results import Measurement
 
 NO_CANDIDATE_SCORE = -30.0
-MAX_ROUNDS = 16
+MAX_SIGNALS = 16
 SURE = 4.0  # above the threshold
+FIRST_ORIGINS: tuple[Origin, ...] = ("complex", "harmonics")
+OBVIOUS_EVIDENCE = 30.0
 CLEAR_Z = 10.0
 NEARLY_SAME = 0.01
-PRECISION = ("complex", "lines", "train", "envelope", "harmonics", "jitter")  # best first
+PRECISION = ("complex", "lines", "train", "envelope", "fold", "harmonics", "jitter")  # best first
 
 Scorer = Callable[[Views, list[Candidate]], Floats]
+
+
+class _Scored(NamedTuple):
+    score: float
+    candidate: Candidate
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,57 +48,74 @@ class Outcome:
 
 def search(views: Views, scorer: Scorer, threshold: float) -> Outcome:
     outcome = Outcome()
-    for _ in range(MAX_ROUNDS):
-        if not (candidates := views.candidates()):
-            break
-        scores = np.maximum(scorer(views, candidates), NO_CANDIDATE_SCORE)
-        best = int(scores.argmax())
+    while len(views.removed) < MAX_SIGNALS and (scored := _round(views, scorer, threshold)):
+        best = max(scored)
         if not views.removed:
-            outcome.best_score, outcome.best_period = float(scores[best]), candidates[best].period
-        if scores[best] <= threshold:
+            outcome.best_score, outcome.best_period = best.score, best.candidate.period
+        if best.score <= threshold:
             break
-        candidate, score = _next_signal(views, candidates, scores, threshold)
-        measured = measure(views, candidate)
-        pacf = _clearest_pacf(views, candidate)
-        earlier = [find.measurement for find in outcome.finds]
-        outcome.finds += [
-            Find(score, signal, measured.period, pacf)
-            for signal in measured.signals
-            if not any(_is_remnant(signal, known, views.geometry.rate_hz) for known in earlier)
-        ]
-        views.remove(measured.period, measured.coherent, measured.blanking)
+        for place, (score, candidate) in enumerate(_in_turn(views, scored, threshold)):
+            # A signal is spared another round only if it is beyond doubt, and its own pulses
+            # show without those before it.
+            if place and score < threshold + SURE:
+                break
+            measured = measure(views, candidate)
+            if place and measured.blanking is None:
+                break
+            earlier, pacf = [f.measurement for f in outcome.finds], _clearest_pacf(views, candidate)
+            outcome.finds += [
+                Find(score, signal, measured.period, pacf)
+                for signal in measured.signals
+                if not any(_is_remnant(signal, known, views.geometry.rate_hz) for known in earlier)
+            ]
+            views.remove(measured.period, measured.coherent, measured.blanking)
+            if measured.blanking is None:
+                break
+        views.renew()
     return outcome
 
 
-def _next_signal(
-    views: Views, candidates: list[Candidate], scores: Floats, threshold: float
-) -> tuple[Candidate, float]:
-    """Choose which of the passing candidates to measure now, and the best estimate of its period.
+def _round(views: Views, scorer: Scorer, threshold: float) -> list[_Scored]:
+    """Score every candidate, unless the obvious ones hold a signal that can be taken out now."""
+
+    def score(candidates: list[Candidate]) -> list[_Scored]:
+        scores = scorer(views, candidates).tolist() if candidates else []
+        return [
+            _Scored(max(s, NO_CANDIDATE_SCORE), c) for s, c in zip(scores, candidates, strict=True)
+        ]
+
+    first = views.candidates(FIRST_ORIGINS)
+    obvious = [c for c in first if c.evidence > OBVIOUS_EVIDENCE and views.envelope.is_calm]
+    scored = score(obvious)
+    if scored and max(scored).score > threshold + SURE:
+        return scored
+    others = views.candidates(origin for origin in GATES if origin not in FIRST_ORIGINS)
+    return scored + score([c for c in first if c not in obvious] + others)
+
+
+def _in_turn(views: Views, scored: list[_Scored], threshold: float) -> list[_Scored]:
+    """Return each period that passes once, in the order in which to measure them.
 
     The strongest pulses go first, since they would spoil the measurement of any others.
     """
-    chosen = int(scores.argmax())
-    passing = {
-        round(math.log(candidates[n].period) / NEARLY_SAME): n
-        for n in np.argsort(scores)
-        if scores[n] > threshold
-    }
-    if len(passing) > 1:
-        heights = {n: views.pulse_height(candidates[n].period) for n in passing.values()}
-        tallest = max(heights, key=lambda n: heights[n])
-        if heights[tallest] > max(1.2 * views.pulse_height(candidates[chosen].period), CLEAR_Z):
-            chosen = tallest
-    alike = [
-        n
-        for n in np.flatnonzero(scores > threshold)
-        if abs(candidates[n].period / candidates[chosen].period - 1) < NEARLY_SAME
-    ]
-    top = max(scores[n] for n in alike)
-    precise = min(
-        (n for n in alike if scores[n] > min(top - 2, threshold + SURE)),
-        key=lambda n: (PRECISION.index(candidates[n].origin), -scores[n]),
-    )
-    return candidates[precise], float(top)
+    groups: list[list[_Scored]] = []
+    for each in sorted((s for s in scored if s.score > threshold), reverse=True):
+        period = each.candidate.period
+        alike = (g for g in groups if abs(period / g[0].candidate.period - 1) < NEARLY_SAME)
+        if group := next(alike, None):
+            group.append(each)
+        else:
+            groups.append([each])
+    if len(groups) > 1:
+        heights = [max(views.pulse_height(g[0].candidate.period), CLEAR_Z) for g in groups]
+        heights[0] *= 1.2  # among like pulses, the best score leads
+        groups = [groups[n] for n in np.argsort(np.negative(heights), kind="stable")]
+    return [_Scored(group[0].score, _most_precise(group, threshold)) for group in groups]
+
+
+def _most_precise(group: list[_Scored], threshold: float) -> Candidate:
+    trusted = [c for score, c in group if score > min(group[0].score - 3, threshold + SURE)]
+    return min(trusted, key=lambda candidate: PRECISION.index(candidate.origin))
 
 
 def _is_remnant(signal: Measurement, known: Measurement, rate_hz: float) -> bool:
@@ -105,5 +129,5 @@ def _clearest_pacf(views: Views, candidate: Candidate) -> Series:
         return views.complex.clipped
     if candidate.origin in ("train", "jitter"):
         return best_train(views.scales, candidate.period).scale.pacf
-    coarse_enough = [p for p in views.envelope.pacfs if candidate.period >= 32 * p.unit]
-    return (coarse_enough or views.envelope.pacfs[:1])[-1]
+    coarse_enough = [p for p in views.repeats.pacfs if candidate.period >= 32 * p.unit]
+    return (coarse_enough or views.repeats.pacfs[:1])[-1]

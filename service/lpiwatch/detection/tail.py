@@ -15,7 +15,7 @@ MIN_SCORES = 300
 MIN_TAIL_SCORES, MAX_TAIL_SCORES = 30, 150  # behind the fit
 TAIL_SHARE = 0.02
 BODY_POINTS = 24
-Z_95 = 1.96
+Z_95 = 1.959964
 
 
 class Tail(BaseModel):
@@ -33,13 +33,15 @@ class Tail(BaseModel):
         return self
 
     @classmethod
-    def fit(cls, scores: ArrayLike, most: int = MAX_TAIL_SCORES) -> "Tail":
-        """Fit at least MIN_SCORES scores, with no more than `most` of them in the tail."""
+    def fit(cls, scores: ArrayLike, tail_count: int | None = None) -> "Tail":
+        """Fit at least MIN_SCORES scores, with `tail_count` of them in the tail."""
         falling = np.sort(np.asarray(scores, float))[::-1]
         count = len(falling)
         if count < MIN_SCORES:
             raise ValueError(f"a tail needs {MIN_SCORES} scores, not {count}")
-        tail_count = int(np.clip(TAIL_SHARE * count, MIN_TAIL_SCORES, most))
+        tail_count = tail_count or int(
+            np.clip(TAIL_SHARE * count, MIN_TAIL_SCORES, MAX_TAIL_SCORES)
+        )
         ranks = np.geomspace(count, tail_count + 1, BODY_POINTS).round().astype(int) - 1
         excess = float(falling[:tail_count].mean() - falling[tail_count])
         return cls(

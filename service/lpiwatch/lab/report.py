@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-Z_95 = 1.959964
+from lpiwatch.detection.tail import Z_95
 
 
 @dataclass(frozen=True)

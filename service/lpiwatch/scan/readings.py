@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lpiwatch.detection.fft import complex_plan
+from lpiwatch.detection.median import median
 from lpiwatch.iq.samples import Samples
 from lpiwatch.jit import kernel
 from lpiwatch.scan.baseband import baseband
@@ -24,7 +25,6 @@ MAX_BAND_SAMPLES = 100_000
 MAX_PULSES = 512
 MIN_PULSES = 3  # a pulse needs two neighbours to be told from another emitter's
 MIN_FFT_LENGTH = 4096
-MEDIAN_SAMPLES = 1024
 
 
 def read_power(samples: Samples, probe: Probe) -> NDArray[np.float32]:
@@ -63,7 +63,7 @@ def read_band(band: NDArray[np.complex64], probe: Probe) -> tuple[float, float]:
         peaks = output[: len(output) // length * length].reshape(-1, length).max(axis=1)
         return float(peaks.mean()) - noise, noise * noise_peak(looks, lags)
     folded, pulses = fold(output, probe.period, looks)
-    noise = _median(folded)
+    noise = median(folded)
     return float(folded.max()) - noise, noise * noise_peak(pulses * looks, lags)
 
 
@@ -90,7 +90,7 @@ def fold(output: NDArray[np.float32], period: float, looks: int) -> tuple[NDArra
 
 def noise_level(output: NDArray[np.float32], looks: int) -> float:
     """Estimate the mean of the noise from the median, by Wilson and Hilferty's cube."""
-    return _median(output) / (1 - 1 / (9 * looks)) ** 3
+    return median(output) / (1 - 1 / (9 * looks)) ** 3
 
 
 def independent_lags(period: float, looks: int) -> float:
@@ -105,15 +105,10 @@ def noise_peak(looks: int, lags: float) -> float:
     return (1 - 1 / (9 * looks) + deviations / (3 * looks**0.5)) ** 3 - 1
 
 
-def _median(values: NDArray[np.float32]) -> float:
-    some = values[:: max(1, len(values) // MEDIAN_SAMPLES) | 1]
-    return float(np.partition(some, len(some) // 2)[len(some) // 2])
-
-
 def _matched(band: NDArray[np.complex64], probe: Probe) -> NDArray[np.float32]:
     """Return the power of the cross-correlation with the template, by overlap-save."""
     response = _response(probe)
-    plan = complex_plan(len(response))
+    plan = complex_plan(len(response), measure=False)
     output = np.empty(len(band) - probe.width + 1, np.float32)
     step = len(response) - probe.width + 1
     for first in range(0, len(output), step):

@@ -1,17 +1,24 @@
 """The part of the sampled band that a detected signal occupies."""
 
+import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lpiwatch.detection.fft import complex_plan
 from lpiwatch.detection.measure.pulses import Frame, Pulse
+from lpiwatch.detection.median import median
 from lpiwatch.detection.pacf.fold import fold
+from lpiwatch.detection.pacf.front_end import bounded
+from lpiwatch.detection.pacf.spectra import Floats, add_power
 from lpiwatch.detection.pacf.views import Views
+from lpiwatch.detection.pacf.whitening import GOLDEN
 from lpiwatch.iq.samples import Samples
+from lpiwatch.jit import kernel
 
-BINS = 256
+BINS, BATCH = 256, 128
 GATED_SAMPLES = 1 << 16  # at most, from the pulses and as many from between them
 SMOOTHINGS = (1, 3, 9, 27)  # bins; a weak, wide signal shows only in a sum
 CLEAR_Z, CORE_Z, EDGE_Z = 14.0, 7.0, 2.5  # a band needs a core, and reaches out to its edges
@@ -40,24 +47,36 @@ def gated_bands(samples: Samples, views: Views, frame: Frame, pulse: Pulse) -> l
     cell = views.geometry.cell
     width, gap = pulse.width * cell, int(frame.period - pulse.width) * cell
     length = min(width, max(1, gap * 3 // 4), BINS)
-    pieces = np.linspace(0, width - length, math.ceil(width / length)).astype(int)
     starts = pulse.starts[pulse.starts * cell >= gap * 7 // 8] * cell
-    starts = starts[:: math.ceil(len(starts) * len(pieces) * max(length, 64) / GATED_SAMPLES) or 1]
     if not len(starts) or length < 4:
         return []
+    # From as many pulses as possible, so that another radar falls alike on both sides.
+    wanted = GATED_SAMPLES // max(length, 64)
     guard = min(2 * cell + width // 8, gap // 8)
-    before = np.arange(min(len(pieces), max(1, gap * 3 // 4 // length))) * length + length + guard
-    on = _mean_spectrum(samples, views, (starts[:, None] + pieces).ravel(), length)
-    off = _mean_spectrum(samples, views, (starts[:, None] - before).ravel(), length)
-    spread = math.sqrt((length / width + 1 / len(before)) / len(starts))
-    off_or_noise = np.maximum(off, np.median(off))
+    inside = _pieces(starts, width, length, wanted)
+    between = max(length, min(width, gap * 3 // 4))
+    before = _pieces(starts - guard - between, between, length, wanted)
+    on, _ = _spectra(samples, views, inside, length)
+    off, off_deviation = _spectra(samples, views, before, length)
+    spread = math.sqrt(1 / min(len(inside), len(starts) * width / length) + 1 / len(before))
+    # Another radar's pulses vary more than noise of their mean power does.
+    deviation = np.maximum(np.maximum(off, off_deviation), median(off))
     trials = []
     for bins in SMOOTHINGS:
         independent = max(1.0, bins * length / BINS)
         excess = _smooth(on - off, bins)
-        noise = _smooth(off_or_noise, bins) * spread / math.sqrt(independent)
+        noise = _smooth(deviation, bins) * spread / math.sqrt(independent)
         trials.append(_Spectrum(bins, excess, excess / (noise * (1 + spread) + 1e-20)))
     return _bands(trials)
+
+
+def _pieces(starts: NDArray[np.int64], width: int, length: int, most: int) -> NDArray[np.int64]:
+    """Return where pieces begin that cover gates of `width` evenly, in all parts of the dwell."""
+    places = math.ceil(width / length)
+    each = min(len(starts), math.ceil(most / places))  # gates for each place
+    offsets = np.linspace(0, width - length, min(places, most)).astype(np.int64)[:, None]
+    turns = np.arange(each) / each + np.arange(len(offsets))[:, None] * GOLDEN
+    return (starts[(turns % 1 * len(starts) + 1e-6).astype(int) % len(starts)] + offsets).ravel()
 
 
 def coherent_bands(views: Views, period: float) -> list[Band]:
@@ -70,9 +89,12 @@ def coherent_bands(views: Views, period: float) -> list[Band]:
     rows = rows.reshape(slices, size)
     multiples = np.arange(1, int(np.clip(0.3 * shape.window / period, 1, 4)) + 1)
     turns = np.concatenate([multiples, multiples - 0.37]) * period / shape.fft_length
-    phasors = np.exp(2j * np.pi * np.outer(np.arange(size), turns))
-    phasors = (phasors - phasors.mean(axis=0)).astype(np.complex64)  # blind to a flat floor
-    pacfs = (rows @ phasors.view(np.float32)).view(np.complex64)
+    cycles = np.outer(turns, np.arange(size))
+    angles = (2 * np.pi * (cycles - np.rint(cycles))).astype(np.float32)
+    waves = np.concatenate([np.cos(angles), np.sin(angles)])
+    waves -= waves.mean(axis=1, keepdims=True)  # blind to a flat floor
+    real, imaginary = np.split(rows @ waves.T, 2, axis=1)
+    pacfs = real + 1j * imaginary
     pacfs = pacfs * np.exp(2j * np.pi * np.outer(np.arange(slices) * size, turns))
 
     middles = np.arange(slices) * size + skipped + size // 2 + shape.fft_length // 2
@@ -81,7 +103,7 @@ def coherent_bands(views: Views, period: float) -> list[Band]:
     overlap = math.sqrt(np.mean((1 - multiples * period / shape.window) ** 2))
     trials = []
     for bins in (bins for bins in SMOOTHINGS if bins <= max(1, slices // 4)):
-        power = np.abs(np.stack([_smooth(pacf, bins) for pacf in pacfs.T])) ** 2
+        power = (_smooth(pacfs.view(float), bins) ** 2).reshape(slices, -1, 2).sum(axis=2).T
         on, off = power[: len(multiples)].mean(axis=0), power[len(multiples) :].mean(axis=0)
         noise = _smooth(variance, bins) / bins
         # Spurs and other signals show between the multiples too.
@@ -98,7 +120,9 @@ def are_two_signals(samples: Samples, views: Views, period: float, a: Band, b: B
     if apart - (a.width + b.width) / 2 < 0.9 * max(a.width, b.width):
         return False
     length = round(1 / apart)  # puts each band in the other's null
-    rows = _centred(samples[: min(len(samples), 1 << 20) // length * length], views, length)
+    rows = np.empty((min(len(samples), 1 << 20) // length, length), np.complex64)
+    starts = np.arange(len(rows)) * length
+    _gather(samples.reshape(-1), views.dwell.levels, starts, length, rows.view(np.float32))
     outputs = rows @ np.exp(-2j * np.pi * np.outer(np.arange(length), [a.centre, b.centre]))
     powers = np.abs(outputs.T) ** 2 / length**2 / [[a.power], [b.power]]
     powers = (powers - powers.mean(axis=1, keepdims=True)).astype(np.float32, order="C")
@@ -119,31 +143,58 @@ def union(bands: list[Band]) -> Band:
     return Band((low + high) / 2, high - low, sum(band.power for band in bands))
 
 
-def _mean_spectrum(
+def _spectra(
     samples: Samples, views: Views, starts: NDArray[np.int64], length: int
-) -> NDArray[np.float64]:
-    picked = samples.take((starts[:, None] + np.arange(length)).ravel(), axis=0)
-    spectra = np.fft.fft(_centred(picked, views, length), BINS)
-    return np.fft.fftshift((spectra.real**2 + spectra.imag**2).mean(axis=0, dtype=float)) / length
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the mean and the deviation of the power spectra of these pieces."""
+    plan = complex_plan(BINS, BATCH, measure=False)
+    pieces, flat = plan.input_array.view(np.float32), samples.reshape(-1)
+    moments = np.zeros((2, BINS))
+    for first in range(0, len(starts), BATCH):
+        _gather(flat, views.dwell.levels, starts[first : first + BATCH], length, pieces)
+        plan.execute()
+        power = np.zeros((BATCH, BINS), np.float32)
+        add_power(plan.output_array.view(np.float32).ravel(), np.float32(1 / length), power.ravel())
+        moments += np.einsum("ij->j", power), np.einsum("ij,ij->j", power, power)
+    mean, square = np.fft.fftshift(moments / len(starts), axes=1)
+    return mean, np.sqrt(np.maximum(square - mean**2, 0))
 
 
-def _centred(samples: Samples, views: Views, length: int) -> NDArray[np.complex64]:
-    """Return rows of `length` samples without DC, in the units of the dwell's spectrum."""
-    signal = samples.astype(np.float32).view(np.complex64).reshape(-1, length)
-    return (signal - np.complex64(views.dwell.dc)) * np.float32(views.dwell.scale)
+@kernel
+def _gather(
+    flat: Samples, levels: Floats, starts: NDArray[np.int64], length: int, rows: Floats
+) -> None:
+    """Fill `rows` with pieces without DC, in the units of the dwell's spectrum, and zeros."""
+    dc_i, dc_q, scale = levels[0], levels[1], levels[2]
+    for number in range(len(rows)):
+        row, filled = rows[number], 0
+        if number < len(starts):
+            piece, filled = flat[2 * starts[number] :], 2 * length
+            for n in range(length):
+                row[2 * n] = bounded((np.float32(piece[2 * n]) - dc_i) * scale)
+                row[2 * n + 1] = bounded((np.float32(piece[2 * n + 1]) - dc_q) * scale)
+        for n in range(filled, len(row)):
+            row[np.uint64(n)] = 0
 
 
 def _smooth(values: np.ndarray, bins: int) -> np.ndarray:
-    return np.convolve(values, np.full(bins, 1 / bins), "same")
+    """Return the running mean along the first axis."""
+    return values if bins == 1 else _running_mean(len(values), bins) @ values
+
+
+@functools.lru_cache(maxsize=32)
+def _running_mean(size: int, bins: int) -> NDArray[np.float64]:
+    return (np.abs(np.subtract.outer(np.arange(size), np.arange(size))) <= bins // 2) / bins
 
 
 def _bands(trials: list[_Spectrum]) -> list[Band]:
     """Split the sharpest spectrum that shows the signal clearly, or else the clearest."""
     clearest = max(trials, key=lambda trial: trial.z.max())
-    most = max(_occupied(trial).sum() for trial in trials)
-    clear = (t for t in trials if t.z.max() >= CLEAR_Z and _occupied(t).sum() >= 0.7 * most)
+    spectra = {trial.smoothing: _occupied(trial) for trial in trials}
+    most = max(spectrum.sum() for spectrum in spectra.values())
+    clear = (t for t in trials if t.z.max() >= CLEAR_Z and spectra[t.smoothing].sum() >= 0.7 * most)
     chosen = next(clear, clearest)
-    spectrum = _occupied(chosen)
+    spectrum = spectra[chosen.smoothing]
     size, occupied = len(spectrum), np.flatnonzero(spectrum)
     if not len(occupied):
         return []

@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from lpiwatch.detection.median import median
 from lpiwatch.detection.pacf.fold import Box, best_box, fold
-from lpiwatch.detection.pacf.front_end import Floats
+from lpiwatch.detection.pacf.spectra import Floats
 from lpiwatch.detection.pacf.trains import MAX_STEPS, best_train, regularity
 from lpiwatch.detection.pacf.views import Views
 
@@ -19,6 +21,7 @@ MIN_SHARE = 0.25  # of the first pulse's power; a weaker one belongs to another 
 STEADY = 0.6  # the spread of a pulse's power from frame to frame, over its mean
 MAX_ROWS = 256  # pulses looked at one by one
 EDGE_CELLS = 2
+MIN_SHOWN = 0.1  # of the cells, for their mean to stand for the hidden ones too
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,10 +32,10 @@ class Pulse:
     width: int
     power: float  # above the level between pulses
 
-    def cells(self, margin: int = 0, most: int | None = None) -> NDArray[np.int64]:
-        """Return the indices that it covers: a row for each time, or for `most` spread evenly."""
+    def rows(self, cells: Floats, most: int | None = None) -> Floats:
+        """Return its cells: a row for each time that it occurs, or for `most` spread evenly."""
         starts = self.starts[:: math.ceil(len(self.starts) / most) if most else 1]
-        return starts[:, None] + np.arange(-margin, self.width + margin)
+        return sliding_window_view(cells, self.width)[starts]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,10 +48,14 @@ class Frame:
 def steady_frame(views: Views, period_samples: float) -> Frame | None:
     """Return the pulses that repeat at this period, or None if none stands out."""
     period = period_samples / views.geometry.cell
-    first, end = _span(views, period_samples)
-    centred = views.envelope.centred[first:end]
-    deviation = views.envelope.deviation / math.sqrt(max(1, len(centred) / period))
-    box = best_box(fold(centred, period), deviation)
+    envelope = views.envelope
+
+    def look(span: slice) -> tuple[Box, slice, float]:
+        deviation = envelope.folded_deviation(period, len(envelope.centred[span]))
+        return best_box(fold(envelope.centred[span], period), deviation), span, deviation
+
+    box, span, deviation = max(map(look, _spans(views, period_samples)), key=lambda v: v[0].z)
+    centred = envelope.centred[span]
     if box.z < MIN_Z:
         return None
     for _ in range(REFINEMENTS if box.z >= REFINE_FROM_Z else 0):
@@ -60,13 +67,17 @@ def steady_frame(views: Views, period_samples: float) -> Frame | None:
         period, box = period + drift, trial
 
     # Clip only above this signal's own pulses: their edges stay true, and stronger ones stay out.
-    cells = views.cells[first:end]
+    cells = envelope.cells[span]
     starts = _starts(box, period, len(cells))
     if not len(starts):
         return None
-    own = float(np.quantile(cells[Pulse(starts, box.width, 0).cells(most=8)].max(axis=1), 0.6))
-    cells = np.minimum(cells, np.float32(max(views.envelope.ceiling, 2 * own)))
+    own = median(Pulse(starts, box.width, 0).rows(cells, most=8).max(axis=1))
+    cells = np.minimum(cells, np.float32(max(envelope.ceiling, 2 * own)))
     profile = fold(cells, period)
+    if envelope.hidden is not None:  # hidden cells dilute the pulses and the gaps alike
+        shown = max(1 - np.count_nonzero(envelope.hidden[span]) / len(cells), MIN_SHOWN)
+        profile = np.maximum(profile.mean() + (profile - profile.mean()) / shown, profile.min() / 8)
+        deviation /= shown
     boxes, off_power = _boxes(profile, deviation)
     pulses = [
         Pulse(starts, box.width, float(box.of(profile).mean()) - off_power)
@@ -75,15 +86,16 @@ def steady_frame(views: Views, period_samples: float) -> Frame | None:
     ]
     if not pulses or pulses[0].power <= 0:
         return None
-    allowed = max(STEADY, 1.5 * unsteadiness(cells, pulses[0], off_power, views.geometry.cell))
-    kept = [p for p in pulses if unsteadiness(cells, p, off_power, views.geometry.cell) <= allowed]
-    return Frame(period, [Pulse(p.starts + first, p.width, p.power) for p in kept], off_power)
+    spreads = [unsteadiness(cells, pulse, off_power, views.geometry.cell) for pulse in pulses]
+    allowed = max(STEADY, 1.5 * spreads[0])
+    kept = [p for p, spread in zip(pulses, spreads, strict=True) if spread <= allowed]
+    return Frame(period, [Pulse(p.starts + span.start, p.width, p.power) for p in kept], off_power)
 
 
 def jittered_frame(views: Views, period_samples: float) -> Frame | None:
     """Return the clear pulses of a train whose intervals vary, aligned on their middles."""
     _, scale = regularity(views.scales, period_samples)
-    cell, cells = views.geometry.cell, views.cells
+    cell, cells = views.geometry.cell, views.envelope.cells
     reach = int(min(8 * scale.hop, period_samples / 3) / cell) + EDGE_CELLS
     middles = (scale.clear + 1) * (scale.hop // cell)
     around = Pulse(
@@ -92,15 +104,15 @@ def jittered_frame(views: Views, period_samples: float) -> Frame | None:
     if not len(around.starts):
         return None
     # The scale that found them may be too coarse to align them, so move each onto its own peak.
-    rows = cells[around.cells()]
+    rows = around.rows(cells)
     width = max(1, best_box(rows[0], 1.0).width, best_box(rows[len(rows) // 2], 1.0).width)
     sums = np.pad(rows.cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
     peaks = np.argmax(sums[:, width:] - sums[:, :-width], axis=1) + width // 2
     starts = np.clip(around.starts + peaks - reach, 0, len(cells) - 2 * reach)
     around = Pulse(starts, 2 * reach, 0)
-    profile = cells[around.cells(most=MAX_ROWS)].mean(axis=0)
+    profile = around.rows(cells, MAX_ROWS).mean(axis=0)
     box = best_box(profile, 1.0)
-    off_power = float(np.roll(profile, -box.start)[box.width :].mean())
+    off_power = float(box.parts(profile)[1].mean())
     power = float(box.of(profile).mean()) - off_power
     if box.start + box.width > len(profile) or power <= 0:
         return None
@@ -109,13 +121,15 @@ def jittered_frame(views: Views, period_samples: float) -> Frame | None:
     )
 
 
-def _span(views: Views, period_samples: float) -> tuple[int, int]:
-    """Return the cells that a burst covers, or all of them."""
+def _spans(views: Views, period_samples: float) -> list[slice]:
+    """Return all the cells and, if the pulses may be one burst, those that it covers."""
+    everything = slice(0, None)
     train, cell = best_train(views.scales, period_samples), views.geometry.cell
     if train.score < BURST_SCORE or train.length == MAX_STEPS or train.hits < 0.7 * train.length:
-        return 0, len(views.cells)
+        return [everything]
     first = (train.first + 1) * train.scale.hop - period_samples / 2
-    return max(0, int(first / cell)), int((first + train.length * period_samples) / cell) + 1
+    end = first + train.length * period_samples
+    return [everything, slice(max(0, int(first / cell)), int(end / cell) + 1)]
 
 
 def _drift(centred: Floats, period: float, box: Box) -> float:
@@ -162,6 +176,6 @@ def _boxes(profile: Floats, deviation: float) -> tuple[list[Box], float]:
 
 def unsteadiness(cells: Floats, pulse: Pulse, off_power: float, cell: int) -> float:
     """Return how much a pulse's power varies beyond noise; much, if some frames lack it."""
-    powers = cells[pulse.cells(most=MAX_ROWS - 1)].mean(axis=1)
+    powers = pulse.rows(cells, MAX_ROWS - 1).mean(axis=1)
     noise = off_power * (off_power + 2 * pulse.power) / (pulse.width * cell)
     return math.sqrt(max(float(powers.var()) - 2 * noise, 0)) / max(pulse.power, 1e-20)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lpiwatch.detection.identity import in_separate_bands
 from lpiwatch.detection.measure.bands import (
@@ -27,9 +28,11 @@ from lpiwatch.detection.pacf.trains import is_jittered
 from lpiwatch.detection.pacf.views import Blanking, Candidate, Views
 from lpiwatch.detection.results import Measurement
 from lpiwatch.iq.samples import Samples
+from lpiwatch.jit import kernel
 
 CONTINUOUS_Z = 16.0  # a half-duty train of this power would have shown twice over
 VISIBLE_Z = 2.0  # single pulses this clear disturb the search for others
+WHOLE_BAND = 0.55
 SHARP = 16.0  # product of bandwidth and pulse width
 SAME_WIDTH = 1.6  # the ratio within which the pulses of one frame lie
 
@@ -69,8 +72,8 @@ def measure(views: Views, candidate: Candidate) -> Measured:
     explained = sum(band.power for band in bands) > 0.4 * _mean_power(frame)
     if len(groups) == 1 and len(bands) == 2 and len(groups[0][0]) == 1 and explained:
         groups = [(groups[0][0], band) for band in bands]  # their pulses overlap in time
-    elif len(groups) == 1 and groups[0][1] is None and bands:
-        groups = [(groups[0][0], union(bands))]
+    elif len(groups) == 1 and groups[0][1] is None:
+        groups = [(groups[0][0], _whole(bands, _mean_power(frame)))]
     # A wide band gives the complex PACF sharp peaks; otherwise the pulses' edges are sharper.
     sharp = bool(bands) and bands[0].width * frame.pulses[0].width * views.geometry.cell > SHARP
     pri_s = (period if sharp else frame.period * views.geometry.cell) / views.geometry.rate_hz
@@ -94,6 +97,11 @@ def _frame(views: Views, candidate: Candidate) -> tuple[Frame | None, bool]:
     return steady, False
 
 
+def _whole(bands: list[Band], power: float) -> Band | None:
+    """Join bands, unless they hold so little of a signal's power that they show only part of it."""
+    return union(bands) if sum(band.power for band in bands) > WHOLE_BAND * power else None
+
+
 def _mean_power(frame: Frame) -> float:
     return sum(pulse.power * pulse.width for pulse in frame.pulses) / frame.period
 
@@ -105,7 +113,7 @@ def _by_signal(
     groups: list[tuple[list[Pulse], Band | None]] = []
     for pulse in frame.pulses:
         bands = gated_bands(samples, views, frame, pulse)
-        band = union(bands) if bands else None
+        band = _whole(bands, pulse.power)
         place = Measurement(**_place(views, band))
         for pulses, known in groups:
             if not in_separate_bands(
@@ -119,11 +127,12 @@ def _by_signal(
             groups.append(([pulse], band))
     # Evenly spaced pulses in another band are a radar with a PRI of its own, found in its turn.
     # So are pulses that many frames lack.
+    cells, cell = views.envelope.cells, views.geometry.cell
     return groups[:1] + [
         (pulses, band)
         for pulses, band in groups[1:]
         if (len(pulses) == 1 or _levels(frame, pulses))
-        and unsteadiness(views.cells, pulses[0], frame.off_power, views.geometry.cell) < STEADY
+        and unsteadiness(cells, pulses[0], frame.off_power, cell) < STEADY
     ]
 
 
@@ -171,12 +180,18 @@ def _blanking(views: Views, frame: Frame, pulses: list[Pulse]) -> Blanking | Non
     if first.power * math.sqrt(first.width * views.geometry.cell) < VISIBLE_Z * frame.off_power:
         return None
     strong = first.power > frame.off_power  # so that its edges are above the noise too
-    covered = np.zeros(len(views.cells), bool)
+    covered = np.zeros(len(views.envelope.cells), bool)
     for pulse in pulses:
         # Also the pulses that the dwell's two ends cut.
         step = round(frame.period)
-        starts = np.array([pulse.starts[0] - step, *pulse.starts, pulse.starts[-1] + step])
+        starts = np.concatenate([pulse.starts[:1] - step, pulse.starts, pulse.starts[-1:] + step])
         margin = min(EDGE_CELLS + pulse.width // 8, int(frame.period) // 8) if strong else 0
-        cells = Pulse(starts, pulse.width, pulse.power).cells(margin).ravel()
-        covered[cells[(cells >= 0) & (cells < len(covered))]] = True
+        _cover(covered, starts - margin, pulse.width + 2 * margin)
     return Blanking(covered, first.power, frame.off_power)
+
+
+@kernel
+def _cover(cells: NDArray[np.bool_], starts: NDArray[np.int64], width: int) -> None:
+    for start in starts:
+        for n in range(max(start, 0), min(start + width, len(cells))):
+            cells[np.uint64(n)] = True

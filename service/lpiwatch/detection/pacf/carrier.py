@@ -10,11 +10,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from lpiwatch.detection.pacf.front_end import Floats, Reduced, bounded
+from lpiwatch.detection.pacf.front_end import Reduced, bounded
+from lpiwatch.detection.pacf.spectra import Floats
 from lpiwatch.iq.samples import Samples
 from lpiwatch.jit import kernel
 
-ENOUGH_Z = 16.0  # more samples are not read than would show a carrier this clearly
+ENOUGH_Z = 12.0  # more samples are not read than would show a carrier this clearly
 MIN_SAMPLES = 4096
 
 
@@ -33,8 +34,7 @@ def carrier(
     """
     needed = max(MIN_SAMPLES, (ENOUGH_Z / max(excess, 1e-4)) ** 2)
     read = starts[:: max(1, int(len(starts) * width / needed))].astype(np.int64)
-    levels = np.array([dwell.dc.real, dwell.dc.imag, dwell.scale], np.float32)
-    real, imaginary, power, count = _lag_one(dwell.flat, levels, read[read >= 0], width)
+    real, imaginary, power, count = _lag_one(dwell.flat, dwell.levels, read[read >= 0], width)
     if power <= 0:
         return 0.0, 0.0
     added = abs(complex(real, imaginary) - turn * power) / power

@@ -4,60 +4,70 @@ import functools
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lpiwatch.detection.fft import fast_length, real_plan
-from lpiwatch.detection.pacf.front_end import Floats, add_power, sum_of_squares
+from lpiwatch.detection.median import median
+from lpiwatch.detection.pacf.front_end import sum_of_squares
 from lpiwatch.detection.pacf.geometry import Geometry
 from lpiwatch.detection.pacf.series import Series, erase, standardise
+from lpiwatch.detection.pacf.spectra import Floats, add_power
 from lpiwatch.detection.pacf.whitening import block_edges, block_floors, whiten
 from lpiwatch.jit import kernel
 
 WIDTHS = (2, 8, 32)  # lag steps of the PACFs, in pairs of cells
 USED_LAGS = 0.85  # of the dwell; too few pulses overlap at longer lags
 RED_FROM = 1.4  # a block's floor is its own only if this far above the white level
+CALM = 0.005  # of the power, lost by clipping
 DRIFT_BINS = 8  # the lowest frequencies hold gain drift, never a PRI
-LEVEL_SAMPLES = 2048
+
+
+class Envelope:
+    """The power in each cell, also clipped, so that impulses do not outweigh weak pulses."""
+
+    def __init__(self, cells: Floats, cell: int, hidden: NDArray[np.bool_] | None = None) -> None:
+        """`hidden` cells lay under a detected signal, and now hold the mean of the others."""
+        self.cells, self.hidden = cells, hidden
+        level = median(cells) or float(cells.mean())
+        self.ceiling = level * (1 + 6 / math.sqrt(cell) + 8 / cell)
+        self.centred = np.minimum(cells, np.float32(self.ceiling))
+        self.mean = float(np.einsum("i->", self.centred)) / len(cells)
+        self.centred -= np.float32(self.mean)
+        self.deviation = math.sqrt(sum_of_squares(self.centred) / len(cells)) + 1e-12
+
+    @property
+    def is_calm(self) -> bool:
+        """Whether nothing in it is loud enough to spoil the measurement of another signal."""
+        return float(np.einsum("i->", self.cells)) < (1 + CALM) * self.mean * len(self.cells)
+
+    def folded_deviation(self, period: float, length: int | None = None) -> float:
+        """Return the deviation left when `length` cells, or all, are folded at `period` cells."""
+        return self.deviation / math.sqrt(max(1, (length or len(self.cells)) / period))
 
 
 class EnvelopeView:
-    def __init__(self, envelope: Floats, geometry: Geometry) -> None:
-        # Clipped, so that a few impulses do not outweigh a train of weak pulses.
-        survey = envelope[:: max(1, len(envelope) // LEVEL_SAMPLES) | 1]
-        level = float(np.median(survey)) or float(envelope.mean())
-        self.ceiling = level * (1 + 6 / math.sqrt(geometry.cell) + 8 / geometry.cell)
-        self.centred = np.minimum(envelope, np.float32(self.ceiling))
-        self.mean = float(self.centred.mean())
-        self.centred -= np.float32(self.mean)
-        self.deviation = math.sqrt(sum_of_squares(self.centred) / len(envelope)) + 1e-12
-
+    def __init__(self, envelope: Envelope, geometry: Geometry, removed: list[float]) -> None:
+        """`removed` are the periods of detected signals, whose harmonics are left out."""
         # Padded to twice its length: lags do not wrap, and no line falls between bins.
-        length = fast_length(len(envelope))
+        length = fast_length(len(envelope.centred))
         plan = real_plan(length, measure=False)
-        _halve(self.centred, plan.input_array)
+        _halve(envelope.centred, plan.input_array)
         plan.execute()
         power = np.zeros(length // 2, np.float32)
         add_power(plan.output_array.view(np.float32), np.float32(1), power)
         edges = block_edges(len(power), 48, 1024)
         floors = block_floors(power, edges, 1)
-        white_level = np.median(floors[:24])
+        white_level = median(floors[:24])
         floors[:8] = np.where(floors[:8] > RED_FROM * white_level, floors[:8], white_level)
         excess = whiten(power, edges, floors)
         standardise(excess, 1.0, 1.0)
         excess[:DRIFT_BINS] = 0
-        self.redness = float(floors[0] / np.median(floors))
+        self.redness = float(floors[0]) / median(floors)
         self.harmonics = Series(excess, 2.0 * length * geometry.cell, power=True, harmonics=True)
+        for period in removed:
+            erase(excess, self.harmonics.spacing(period), self.harmonics.spacing(period))
         self._used_samples = USED_LAGS * geometry.samples
-
-    @functools.cached_property
-    def pacfs(self) -> list[Series]:
-        return [self._pacf(width) for width in WIDTHS]
-
-    def remove(self, periods: list[float]) -> None:
-        """Take out the harmonics of detected signals."""
-        for period in periods:
-            spacing = self.harmonics.spacing(period)
-            erase(self.harmonics.values, spacing, spacing)
-        self.__dict__.pop("pacfs", None)
+        self.pacfs = [self._pacf(width) for width in WIDTHS]
 
     def _pacf(self, width: int) -> Series:
         """Return the PACF of the envelope as if summed over `width` pairs of cells."""

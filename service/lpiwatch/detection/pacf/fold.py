@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lpiwatch.detection.pacf.front_end import Floats
+from lpiwatch.detection.pacf.spectra import Floats
 from lpiwatch.jit import kernel
 
 
@@ -19,10 +19,15 @@ class Box(NamedTuple):
     def of(self, profile: Floats) -> Floats:
         return profile.take(np.arange(self.start, self.start + self.width), mode="wrap")
 
+    def parts(self, profile: Floats) -> tuple[Floats, Floats]:
+        """Return the values inside it, and those from its end round to its start."""
+        turned = np.concatenate([profile[self.start :], profile[: self.start]])
+        return turned[: self.width], turned[self.width :]
+
 
 def best_box(profile: Floats, deviation: float) -> Box:
     """Return the stretch furthest above the rest, given each value's standard deviation."""
-    height, start, width = _best_box(profile)
+    height, start, width = tallest_box(profile)
     return Box(height / deviation, start, width)
 
 
@@ -46,7 +51,8 @@ def fold(cells: Floats, period: float) -> Floats:
 
 
 @kernel
-def _best_box(profile: Floats) -> tuple[float, int, int]:
+def tallest_box(profile: Floats) -> tuple[float, int, int]:
+    """Return a Box's fields, for values whose standard deviation is 1."""
     size = len(profile)
     mean = 0.0
     for n in range(size):

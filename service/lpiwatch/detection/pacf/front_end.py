@@ -4,19 +4,15 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lpiwatch.detection.fft import complex_plan
 from lpiwatch.detection.pacf.geometry import Geometry
+from lpiwatch.detection.pacf.spectra import Floats, SummedSpectra
 from lpiwatch.iq.samples import LEVELS, Samples
 from lpiwatch.jit import kernel
-
-Floats = NDArray[np.float32]
 
 TAPER = 0.05  # of a window at each end: stops a spur's leakage, and costs 0.1 dB
 SURVEY_RUNS, SURVEY_RUN_SAMPLES = 64, 1024  # read beforehand, for DC, level and clipping
 MAX_AMPLITUDE = np.float32(1e6)  # times the rms, so that no sum of powers overflows
-MEASURE_FROM_WINDOWS = 16  # shorter dwells gain less from a measured plan than it costs
 CHUNK_SAMPLES = 2048  # converted and squared while still in the first-level cache
 
 
@@ -28,8 +24,7 @@ class Reduced:
     flat: Samples  # I and Q interleaved, as they came
     spectrum: Floats  # (fft_length,) in FFT order; its mean is the mean power
     envelope: Floats  # (samples // cell,)
-    dc: complex  # in the samples' own units
-    scale: float  # from the samples' own units to those above
+    levels: Floats  # the DC of I and Q in the samples' own units, and the scale to those above
     full_scale_power: float
     clipped_fraction: float
 
@@ -48,22 +43,18 @@ def reduce(samples: Samples, geometry: Geometry) -> Reduced | None:
         return None
     scale = min(power**-0.5, 1e30)
 
-    plan = complex_plan(geometry.fft_length, measure=geometry.windows >= MEASURE_FROM_WINDOWS)
-    window, transform = plan.input_array.view(np.float32), plan.output_array.view(np.float32)
-    spectrum = np.zeros(geometry.fft_length, np.float32)
+    spectra = SummedSpectra(geometry.fft_length)
     envelope = np.empty(len(samples) // geometry.cell, np.float32)
     ramp = _ramp(int(TAPER * geometry.window))
     weight = np.float32(1 / (len(samples) * (1 - 1.25 * TAPER)))  # the taper's share of power
     levels = np.array([dc_i, dc_q, scale], np.float32)
     for start in range(0, len(samples), geometry.window):
         part = flat[2 * start : 2 * (start + geometry.window)]
-        _load(part, levels, geometry.cell, ramp, window, envelope[start // geometry.cell :])
-        plan.execute()
-        add_power(transform, weight, spectrum)
+        cells = envelope[start // geometry.cell :]
+        _load(part, levels, geometry.cell, ramp, spectra.window, cells)
+        spectra.add(weight)
     full_scale_power = (LEVELS[samples.dtype][1] * scale) ** 2
-    return Reduced(
-        geometry, flat, spectrum, envelope, complex(dc_i, dc_q), scale, full_scale_power, clipped
-    )
+    return Reduced(geometry, flat, spectra.total(), envelope, levels, full_scale_power, clipped)
 
 
 @functools.lru_cache(maxsize=8)
@@ -126,13 +117,6 @@ def _load(
         window[len(flat) - 1 - n] *= ramp[n]
     for n in range(len(flat), len(window)):
         window[n] = 0
-
-
-@kernel
-def add_power(pairs: Floats, weight: np.float32, total: Floats) -> None:
-    """Add the squared magnitudes of interleaved complex values to `total`."""
-    for n in range(len(total)):
-        total[n] += weight * (pairs[2 * n] * pairs[2 * n] + pairs[2 * n + 1] * pairs[2 * n + 1])
 
 
 def sum_of_squares(values: Floats) -> float:

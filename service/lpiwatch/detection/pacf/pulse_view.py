@@ -7,9 +7,10 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from lpiwatch.detection.pacf.front_end import Floats
+from lpiwatch.detection.median import median
 from lpiwatch.detection.pacf.geometry import Geometry
 from lpiwatch.detection.pacf.series import Series
+from lpiwatch.detection.pacf.spectra import Floats
 from lpiwatch.jit import kernel
 
 MAX_SCALES = 9  # pulse widths from 1 to 256 us, an octave apart
@@ -19,7 +20,7 @@ NOISE_PULSES = 150  # expected above the threshold, at each scale
 MAX_PULSES = 400  # the strongest; pairs grow as the square
 CLEAR_Z = 5.0  # a pulse that noise does not make
 LAG_FRAMES = 4  # the PACF reaches this many of the longest frames
-LEVEL_SAMPLES = 2048
+QUIET_RUN = 32  # hops that are checked at once for a pulse
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,8 @@ class Scale:
     roughness: float  # the spread of the level, over that of white noise
     pulses: NDArray[np.int64]  # the strongest, in order of time
     clear: NDArray[np.int64]  # all above CLEAR_Z
+    clear_z: float  # their mean height
+    intervals: NDArray[np.int64]  # between the first of them
     pacf: Series
 
 
@@ -40,16 +43,19 @@ def pulse_scales(envelope: Floats, geometry: Geometry) -> list[Scale]:
     while len(envelope) >= MIN_HOPS and len(scales) < MAX_SCALES:
         z, envelope = _relative_levels(envelope)
         white = 0.25 / math.sqrt(2 * hop)
-        spread = 1.48 * float(np.median(np.abs(z[:: max(1, len(z) // LEVEL_SAMPLES) | 1])))
+        spread = 1.48 * median(np.abs(z[:: len(z) // 2048 | 1]))
         z *= np.float32(1 / max(spread, white / 2))  # coarse samples can have no spread at all
         threshold = NormalDist().inv_cdf(1 - min(NOISE_PULSES / len(z), 0.03))
         pulses = _pulses(z, threshold)
-        clear = pulses[z[pulses] > CLEAR_Z]
+        heights = z[pulses]
+        clear = pulses[heights > CLEAR_Z]
+        clear_z = float(z[clear].sum()) / max(len(clear), 1)
+        intervals = (clear[1:] - clear[:-1])[:MAX_PULSES]
         if len(pulses) > MAX_PULSES:
-            pulses = np.sort(pulses[np.argpartition(-z[pulses], MAX_PULSES)[:MAX_PULSES]])
+            pulses = np.sort(pulses[np.argpartition(-heights, MAX_PULSES)[:MAX_PULSES]])
         lags = min(len(z), int(LAG_FRAMES * geometry.max_frame / hop) + 8)
         pacf = Series(_pair_pacf(z, pulses, lags), hop, power=False)
-        scales.append(Scale(hop, z, spread / white, pulses, clear, pacf))
+        scales.append(Scale(hop, z, spread / white, pulses, clear, clear_z, intervals, pacf))
         hop *= 2
     return scales
 
@@ -76,13 +82,13 @@ def _relative_levels(cells: Floats) -> tuple[Floats, Floats]:
             for n in range(RUN):
                 total += part[run * RUN + n]
             sums[run] = total
-        median = np.float32(0)  # the highest sum with no more than half of them below it
+        middle = np.float32(0)  # the highest sum with no more than half of them below it
         for run in range(RUNS):
             below = 0
             for other in range(RUNS):
                 below += sums[other] < sums[run]
-            median = max(median, sums[run] * np.float32(below <= RUNS // 2))
-        gain = np.float32(RUN) / max(median, np.float32(0.1))
+            middle = max(middle, sums[run] * np.float32(below <= RUNS // 2))
+        gain = np.float32(RUN) / max(middle, np.float32(0.1))
         for n in range(len(part)):
             part[n] = part[n] * gain - np.float32(1)
     return level, halved
@@ -94,6 +100,13 @@ def _pulses(z: Floats, threshold: float) -> NDArray[np.int64]:
     found, count, n = np.empty(len(z) // 2 + 1, np.int64), 0, 0
     limit = np.float32(threshold)
     while n < len(z):
+        if n % QUIET_RUN == 0 and n + QUIET_RUN <= len(z):
+            above = np.int32(0)
+            for ahead in range(QUIET_RUN):
+                above |= np.int32(z[np.uint64(n + ahead)] > limit)
+            if not above:
+                n += QUIET_RUN
+                continue
         if z[np.uint64(n)] > limit:
             first = top = n
             while n < len(z) and z[n] > max(limit - 0.5, z[top] / 3):

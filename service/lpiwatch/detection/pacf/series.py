@@ -3,6 +3,7 @@
 It is a PACF over lags, or a spectrum over harmonics. Either way, noise has mean 0 and variance 1.
 """
 
+import heapq
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lpiwatch.detection.pacf.front_end import Floats
+from lpiwatch.detection.pacf.spectra import Floats
 from lpiwatch.detection.pacf.whitening import GOLDEN
 from lpiwatch.jit import kernel
 
 KNEE = np.float32(12)  # values above it are compressed, so that one peak cannot outvote a comb
 TRIALS_PER_BLOCK = 256
-PEAKS_TRIED = 48
+PEAKS_TRIED = 96
 MIN_SPACING = 2.5  # bins; closer peaks cannot be told from a plateau
 FRACTION_SHARE = 0.3  # of a comb's height, that the peaks between its teeth need to join it
 SAMPLED_TEETH = 48
@@ -47,29 +48,38 @@ class Series:
         Evidence is minus the log of the chance that noise gives such a comb anywhere, roughly.
         """
         low, high = sorted(self.spacing(period) for period in periods)
-        trials = self._trials(max(low, MIN_SPACING), high, teeth)
-        waiting = trials[np.argsort(trials[:, 2])[-PEAKS_TRIED:]].tolist()
+        trials = self.trials(max(low, MIN_SPACING), high, teeth)
+        trials = trials[trials[:, 2] >= gate]
+        best = trials[np.argsort(-trials[:, 2])[:PEAKS_TRIED]].tolist()
+        waiting = [(-evidence, spacing, int(count)) for spacing, count, evidence in best]
         left = self.values
-        for _ in range(PEAKS_TRIED):
-            if not waiting or waiting[-1][2] < gate or most == 0:
+        for _ in range(2 * PEAKS_TRIED):
+            if not waiting:
                 return
-            spacing, count, evidence = trial = waiting.pop()
+            _, spacing, count = trial = heapq.heappop(waiting)
+            evidence = -trial[0]
             if left is not self.values:  # it may owe its height to a comb found before
-                evidence = self._evidence(tooth_sum(left, spacing, int(count)), count)
+                evidence = _comb_evidence(
+                    tooth_sum(left, spacing, count), count, len(left), self.power
+                )
                 if evidence < gate:
                     continue
-            multiple = 1 if self.harmonics else _dominant_multiple(left, spacing)
+                if waiting and evidence < -waiting[0][0]:
+                    heapq.heappush(waiting, (-evidence, spacing, count))
+                    continue
+            multiple = _dominant_multiple(left, spacing, self.harmonics)
             if multiple > 1:
-                waiting.append(trial)  # its other teeth may be a signal of their own
-            count = max(1, int(count) // multiple)
+                heapq.heappush(waiting, trial)  # its other teeth may be a signal of their own
+            count = max(1, count // multiple)
             spacing = fundamental(left, spacing * multiple, count, not self.harmonics)
             if low <= spacing <= high:
-                most -= 1
-                yield self.period(spacing), float(evidence)
-            left = left.copy()
+                yield self.period(spacing), evidence
+                if (most := most - 1) == 0:
+                    return
+            left = left.copy() if left is self.values else left
             erase(left, spacing, spacing)
 
-    def _trials(self, low: float, high: float, teeth: Sequence[int]) -> NDArray[np.float64]:
+    def trials(self, low: float, high: float, teeth: Sequence[int]) -> NDArray[np.float64]:
         """Return rows of spacing, teeth and evidence: the best of each block of trials."""
         last = len(self.values) - 2
         rows = [np.empty((0, 3))]
@@ -78,16 +88,24 @@ class Series:
             start = low if self.harmonics else max(low, last / more)
             first, end = math.ceil(start * count), int(min(high * count, last)) + 1
             if first < end:
-                found = _best_combs(self.values, count, first, end)
-                found[:, 2] = self._evidence(found[:, 2], count)
-                rows.append(found)
+                rows.append(_best_combs(self.values, count, first, end, self.power))
         return np.concatenate(rows)
 
-    def _evidence(self, total: NDArray[np.float64] | float, count: float) -> NDArray[np.float64]:
-        """Use the Chernoff bound of a gamma variable, less the log of the number of trials."""
-        shape = count if self.power else len(self.values) / count / 4
-        excess = np.maximum(total, 0) / math.sqrt(count * shape)
-        return shape * (excess - np.log1p(excess)) - math.log(len(self.values))
+
+@kernel
+def rarity(total: float, count: int, length: int, power: bool) -> float:
+    """Return minus the log of the chance that `count` bins of noise add up to `total`.
+
+    It is the Chernoff bound of a gamma variable, which is nearly normal unless `power`.
+    """
+    shape = float(count) if power else length / count / 4
+    excess = max(total, 0.0) / math.sqrt(count * shape)
+    return shape * (excess - math.log1p(excess))
+
+
+@kernel
+def _comb_evidence(total: float, count: int, length: int, power: bool) -> float:
+    return rarity(total, count, length, power) - math.log(length)
 
 
 @kernel
@@ -115,13 +133,15 @@ def _ordered(bits: np.int32) -> np.int32:
 
 
 @kernel
-def _expanded(value: float) -> float:
+def expanded(value: float) -> float:
     """Undo the compression above the knee."""
     return value if value <= KNEE else float(KNEE * (value / KNEE) ** 4)
 
 
 @kernel
-def _best_combs(values: Floats, count: int, first: int, end: int) -> NDArray[np.float64]:
+def _best_combs(
+    values: Floats, count: int, first: int, end: int, power: bool
+) -> NDArray[np.float64]:
     """Try every comb of `count` teeth whose last tooth is a bin from `first` to `end`."""
     best = np.empty(((end - first + TRIALS_PER_BLOCK - 1) // TRIALS_PER_BLOCK, 3))
     sums = np.empty(TRIALS_PER_BLOCK, np.float32)
@@ -141,7 +161,8 @@ def _best_combs(values: Floats, count: int, first: int, end: int) -> NDArray[np.
         peak, top = highest(sums[:trials], np.float32(0)), 0
         while peak > 0 and sums[top] != peak:
             top += 1
-        best[block, 0], best[block, 1], best[block, 2] = (start + top) / count, count, sums[top]
+        best[block, 0], best[block, 1] = (start + top) / count, count
+        best[block, 2] = _comb_evidence(float(sums[top]), count, len(values), power)
     return best
 
 
@@ -173,17 +194,19 @@ def sharpen(values: Floats, spacing: float, count: int, most: int) -> float:
 
 
 @kernel
-def _dominant_multiple(values: Floats, spacing: float) -> int:
-    """Return n if every n-th tooth dwarfs the others, which are then its wrapped echoes."""
+def _dominant_multiple(values: Floats, spacing: float, harmonics: bool) -> int:
+    """Return n if every n-th tooth dwarfs the others: wrapped echoes or, as harmonics, noise."""
     heights = np.empty(min(2 * MAX_MULTIPLE, int((len(values) - 2) / spacing)))
     for n in range(len(heights)):
         at = int((n + 1) * spacing)
-        heights[n] = _expanded(max(values[at], values[at + 1]))
+        heights[n] = expanded(max(values[at], values[at + 1]))
     for multiple in range(min(MAX_MULTIPLE, len(heights)), 1, -1):
         others = 0.0
         for n in range(len(heights)):
             others = max(others, heights[n] if (n + 1) % multiple else 0.0)
-        if heights[multiple - 1] > max(3 * others, 4 * KNEE):
+        # Weak harmonics between strong ones are a stagger's, so only noise is passed over.
+        needed = 2.5 * KNEE if harmonics else max(3 * others, 4 * KNEE)
+        if heights[multiple - 1] > needed and not (harmonics and others > 0.7 * KNEE):
             return multiple
     return 1
 
@@ -197,7 +220,7 @@ def fundamental(values: Floats, spacing: float, count: int, extend: bool) -> flo
     spacing = sharpen(values, spacing, count, count)
     span = min(spacing * count, len(values) - 2.0)
     mean, first = tooth_sum(values, spacing, count) / count, tooth_sum(values, spacing, 1)
-    height = max(_expanded(mean), 0.7 * _expanded(first) if first > KNEE else 0.0)
+    height = max(expanded(mean), 0.7 * expanded(first) if first > KNEE else 0.0)
     needed = max(FRACTION_SHARE * height, 0.5)
     divisor = 2
     while spacing / divisor >= MIN_SPACING and divisor < 2000:
@@ -210,8 +233,8 @@ def fundamental(values: Floats, spacing: float, count: int, extend: bool) -> flo
             if tooth % divisor:
                 # Against a point between teeth, so that one broad peak does not pass for many.
                 beside = tooth - 0.25 - 0.5 * (n * GOLDEN * 7 % 1)
-                contrast += min(_expanded(values[int(tooth * finer + 0.5)]), 1.5 * height + 3)
-                contrast -= min(_expanded(values[int(beside * finer + 0.5)]), 1.5 * height + 3)
+                contrast += min(expanded(values[int(tooth * finer + 0.5)]), 1.5 * height + 3)
+                contrast -= min(expanded(values[int(beside * finer + 0.5)]), 1.5 * height + 3)
                 seen += 1
                 if seen % 6 == 0 and contrast < needed * seen / 4:
                     break

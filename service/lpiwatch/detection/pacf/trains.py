@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lpiwatch.detection.pacf.front_end import Floats
+from lpiwatch.detection.median import median
+from lpiwatch.detection.pacf.fold import fold
 from lpiwatch.detection.pacf.geometry import Geometry
 from lpiwatch.detection.pacf.pulse_view import Scale
 from lpiwatch.detection.pacf.series import fundamental
+from lpiwatch.detection.pacf.spectra import Floats
 from lpiwatch.jit import kernel
 
 PULSE_Z = 3.0  # the likelihood ratio is for a pulse of this height
@@ -43,6 +45,26 @@ def best_train(scales: list[Scale], period: float, steps: int = MAX_STEPS) -> Tr
     )
 
 
+def companions(train: Train, period: float) -> tuple[float, float]:
+    """Return the two highest other pulses that keep step with a train, as a stagger's do.
+
+    They are in standard deviations, from a fold of the time that the train lasts.
+    """
+    spacing = period / train.scale.hop
+    if spacing < 4 * MIN_SPACING_HOPS or not train.length:
+        return 0.0, 0.0
+    before = int(train.first >= spacing)
+    first = round(train.first - before * spacing)
+    span = train.scale.z[first : first + round((train.length + before) * spacing)]
+    profile = fold(span, spacing)[MIN_SPACING_HOPS // 2 : -MIN_SPACING_HOPS // 2]
+    if not len(profile):
+        return 0.0, 0.0
+    top, gain = int(profile.argmax()), math.sqrt(len(span) / spacing)
+    highest = float(profile[top])
+    profile[max(0, top - 3) : top + 4] = 0
+    return highest * gain, float(profile.max()) * gain
+
+
 def steady_trains(scales: list[Scale], geometry: Geometry) -> Iterator[tuple[float, float]]:
     """Yield a period and its evidence for the highest peaks of each scale's PACF."""
     for scale in scales:
@@ -60,13 +82,13 @@ def jittered_trains(scales: list[Scale], geometry: Geometry) -> Iterator[tuple[f
     """Yield a mean period and its evidence wherever clear pulses come at similar intervals."""
     for scale in scales:
         if len(scale.clear) >= MIN_JITTERED_PULSES:
-            intervals = np.diff(scale.clear)
-            typical = np.median(intervals)
+            intervals = scale.intervals
+            typical = median(intervals)
             similar = intervals[np.abs(intervals - typical) <= JITTER_SPAN * typical]
             if len(similar) < 0.6 * len(intervals) or typical < MIN_SPACING_HOPS:
                 continue
-            period = float(similar.mean()) * scale.hop
-            steady = np.mean(np.abs(intervals - typical) <= 1) > 0.8
+            period = int(similar.sum()) / len(similar) * scale.hop
+            steady = np.count_nonzero(np.abs(intervals - typical) <= 1) > 0.8 * len(intervals)
             if not steady and geometry.min_period <= period <= geometry.max_period:
                 yield period, 3.0 * len(similar) - 2.0 * len(intervals)
 
@@ -79,11 +101,10 @@ def regularity(scales: list[Scale], period: float) -> tuple[list[float], Scale]:
     best, shares, chosen = 0.0, [0.0] * len(TOLERANCES), scales[0]
     for scale in scales:
         if len(scale.clear) > 1 and period >= MIN_SPACING_HOPS * scale.hop:
-            error = np.abs(np.diff(scale.clear) * (scale.hop / period) - 1) - scale.hop / period
-            near = [np.count_nonzero(error <= tolerance) for tolerance in TOLERANCES]
-            merit = near[-1] ** 2 / len(error) * math.log(scale.z[scale.clear].mean())
+            near = _shares_near(scale.intervals, period / scale.hop).tolist()
+            merit = near[-1] ** 2 * len(scale.clear) * math.log(scale.clear_z)
             if merit > best:
-                best, shares, chosen = merit, [n / len(error) for n in near], scale
+                best, shares, chosen = merit, near, scale
     return shares, chosen
 
 
@@ -91,6 +112,15 @@ def is_jittered(scales: list[Scale], period: float) -> bool:
     """Return whether clear pulses follow each other at about `period`, but seldom at exactly it."""
     (exact, *_, similar), scale = regularity(scales, period)
     return len(scale.clear) >= MIN_JITTERED_PULSES and similar >= 0.6 and exact < 0.5 * similar
+
+
+@kernel
+def _shares_near(intervals: NDArray[np.int64], spacing: float) -> NDArray[np.float64]:
+    shares = np.zeros(len(TOLERANCES))
+    for interval in intervals:
+        for n, tolerance in enumerate(TOLERANCES):
+            shares[n] += (abs(interval - spacing) - 1 <= tolerance * spacing) / len(intervals)
+    return shares
 
 
 @kernel

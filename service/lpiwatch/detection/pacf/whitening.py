@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from lpiwatch.detection.pacf.front_end import Floats
+from lpiwatch.detection.pacf.spectra import Floats
 from lpiwatch.jit import kernel
 
 GOLDEN = 0.6180339887  # its multiples, modulo 1, are spread evenly and never repeat

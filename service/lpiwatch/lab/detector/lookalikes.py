@@ -7,12 +7,12 @@ from lpiwatch.detection.pacf.geometry import Geometry
 from lpiwatch.iq.samples import from_complex
 from lpiwatch.lab.detector.scenarios import (
     Scenario,
-    draw_noise,
+    draw_receiver,
     draw_seed,
     impair,
     related_spurs,
 )
-from lpiwatch.sim.impairments import Impairments, Quantiser, RollOff, Spur
+from lpiwatch.sim.impairments import Impairments, Impulses, Quantiser, RollOff, Spur
 from lpiwatch.sim.keyed import log_uniform
 from lpiwatch.sim.noise import white_noise
 from lpiwatch.sim.phasor import Signal
@@ -149,6 +149,41 @@ def _codes(rng: Rng) -> Drawn:
 
 def draw_fast_receiver(rng: Rng) -> Scenario:
     """A poor receiver at a higher rate, where fainter spurs and ripple stand out of the noise."""
-    rate_hz = float(rng.choice([2e6, 2.4e6, 4e6, 1e7, 2e7], p=[0.35, 0.25, 0.15, 0.21, 0.04]))
-    samples = draw_noise(rng, rate_hz, dwell_samples(rate_hz), impaired=True)
-    return Scenario(samples, Geometry.of(len(samples), rate_hz), [])
+    rate_hz = float(
+        rng.choice([1e6, 2e6, 2.4e6, 4e6, 1e7, 5e7], p=[0.2, 0.3, 0.2, 0.12, 0.16, 0.02])
+    )
+    return draw_receiver(rng, rate_hz, dwell_samples(rate_hz))
+
+
+def draw_comb(rng: Rng) -> Scenario:
+    """A few spurs of like power on one grid: of all that a receiver adds, most like a radar."""
+    rate_hz = float(rng.choice([1e5, 4e5, 2e6, 1e7], p=[0.4, 0.25, 0.33, 0.02]))
+    signal = white_noise(draw_seed(rng), 0, dwell_samples(rate_hz))
+    step_hz, centre_hz = rate_hz * log_uniform(rng, 0.002, 0.07), rate_hz * rng.uniform(-0.4, 0.4)
+    reach, level_db = int(rng.choice([3, 3, 5, 8, 8, 14])), rng.uniform(-32, -5)
+    orders = np.unique(rng.integers(-reach, reach + 1, rng.integers(5, 13)))
+    offsets_hz = (centre_hz * rng.integers(2) + orders * step_hz + rate_hz / 2) % rate_hz
+    spread_db = rng.uniform(7, 15)
+    spurs = [
+        Spur(offset_hz=offset_hz - rate_hz / 2, snr_db=level_db - rng.uniform(0, spread_db))
+        for offset_hz in offsets_hz
+    ]
+    Impairments(spurs=tuple(spurs)).apply(signal, rate_hz, seed=draw_seed(rng))
+    if rng.random() < 0.7:
+        impair(rng, signal, rate_hz)
+    return Scenario(from_complex(signal), Geometry.of(len(signal), rate_hz), [])
+
+
+def draw_impulses(rng: Rng) -> Scenario:
+    """Many weak impulses, some of which fall into step by chance."""
+    rate_hz = float(rng.choice([2e6, 1e7], p=[0.4, 0.6]))
+    signal = white_noise(draw_seed(rng), 0, dwell_samples(rate_hz))
+    impulses = Impulses(
+        rate_hz=log_uniform(rng, 50, 3000),
+        snr_db=rng.uniform(4, 18),
+        decay_s=log_uniform(rng, 1, 30) / rate_hz,
+    )
+    passband = RollOff(edge_db=log_uniform(rng, 1, 40), flat=rng.uniform(0, 0.9))
+    receiver = Impairments(impulses=impulses, roll_off=passband if rng.random() < 0.4 else None)
+    receiver.apply(signal, rate_hz, seed=draw_seed(rng))
+    return Scenario(from_complex(signal), Geometry.of(len(signal), rate_hz), [])

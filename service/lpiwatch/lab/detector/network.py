@@ -8,17 +8,19 @@ import torch
 from torch import Tensor, nn
 
 from lpiwatch.detection.features import CONTEXT_FEATURES, STEP_FEATURES
-from lpiwatch.lab.detector.examples import COLUMNS
+from lpiwatch.lab.detector.examples import RIGHT_PERIOD
+from lpiwatch.lab.detector.shards import Examples
 
-HIDDEN = 64
+HIDDEN, WIDE = 40, 128
 MEMBERS = 3
 BATCH = 512
 PEAK_LEARNING_RATE, WARM_UP = 4e-3, 0.08
-WEIGHT_DECAY = 0.1
-DROPOUT = 0.15
-EASY_LOSS, EASY_SHARE = 0.02, 0.1  # most examples are easy, and a share of them stands for all
-TAIL_EMPHASIS = 0.5
-INPUT_NOISE = 0.1  # of each feature's spread: real signals never match a simulation exactly
+WEIGHT_DECAY = 0.2
+DROPOUT = 0.1
+FIRST_SHARE = 0.2  # of the examples, in the first epoch
+EASY_LOSS, EASY_SHARE = 0.05, 0.04  # most examples are easy, and a share of them stands for all
+TAIL_EMPHASIS = 0.75
+INPUT_NOISE = 0.08  # of each feature's spread: real signals never match a simulation exactly
 
 
 class Member(nn.Module):
@@ -31,16 +33,16 @@ class Member(nn.Module):
         self.register_buffer("context_mean", context.mean(0))
         self.register_buffer("context_gain", 1 / (context.std(0) + 0.1))
         self.read_step = nn.Linear(STEP_FEATURES, HIDDEN)
-        self.read_context = nn.Sequential(
-            nn.Linear(CONTEXT_FEATURES, 2 * HIDDEN), nn.SiLU(), nn.Linear(2 * HIDDEN, HIDDEN)
-        )
+        self.read_context = nn.Sequential(nn.Linear(CONTEXT_FEATURES, WIDE), nn.SiLU())
+        self.guide = nn.Linear(WIDE, HIDDEN)
         self.lstm = nn.LSTM(HIDDEN, HIDDEN)
         self.decide = nn.Sequential(
-            nn.Dropout(DROPOUT),
-            nn.Linear(3 * HIDDEN, 2 * HIDDEN),
+            nn.Linear(2 * HIDDEN + WIDE, WIDE),
             nn.SiLU(),
             nn.Dropout(DROPOUT),
-            nn.Linear(2 * HIDDEN, 1),
+            nn.Linear(WIDE, WIDE // 2),
+            nn.SiLU(),
+            nn.Linear(WIDE // 2, 1),
         )
 
     def forward(self, steps: Tensor, context: Tensor) -> Tensor:
@@ -49,10 +51,9 @@ class Member(nn.Module):
         if self.training:
             context = context + INPUT_NOISE * torch.randn_like(context)
         described = self.read_context(context)
-        inputs = nn.functional.silu(self.read_step(steps).transpose(0, 1).flip(0) + described)
-        states, _ = self.lstm(inputs)
-        summary = torch.cat([states[-1], states.mean(0), nn.functional.silu(described)], 1)
-        return self.decide(summary)[:, 0]
+        inputs = self.read_step(steps).transpose(0, 1).flip(0) + self.guide(described)
+        states, _ = self.lstm(nn.functional.silu(inputs))
+        return self.decide(torch.cat([states[-1], states.mean(0), described], 1))[:, 0]
 
 
 class Network(nn.Module):
@@ -67,19 +68,26 @@ class Network(nn.Module):
 
 
 def fit(
-    examples: dict[str, np.ndarray], epochs: int, seed: int, advance: Callable[[float], None]
+    examples: Examples,
+    weights: np.ndarray,
+    epochs: int,
+    seed: int,
+    advance: Callable[[float], None],
 ) -> Network:
     torch.manual_seed(seed)
-    return Network([_fit_member(examples, epochs, advance) for _ in range(MEMBERS)]).eval()
+    labels = (examples.truths == RIGHT_PERIOD).astype(np.float32)
+    columns = [
+        torch.from_numpy(each) for each in (examples.steps, examples.context, labels, weights)
+    ]
+    return Network([_fit_member(columns, epochs, advance) for _ in range(MEMBERS)]).eval()
 
 
-def _fit_member(
-    examples: dict[str, np.ndarray], epochs: int, advance: Callable[[float], None]
-) -> Member:
-    steps, context, labels, weights = (torch.from_numpy(examples[name]) for name in COLUMNS)
-    member = Member(steps[:: 1 + len(steps) // 50_000].float(), context)
+def _fit_member(columns: list[Tensor], epochs: int, advance: Callable[[float], None]) -> Member:
+    steps, context, labels, weights = columns
+    some = slice(None, None, 1 + len(steps) // 50_000)
+    member = Member(steps[some].float(), context[some])
     optimiser = torch.optim.AdamW(member.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
-    chances = torch.full_like(labels, 0.5)
+    chances = torch.where(labels > 0, 1.0, FIRST_SHARE)
     for epoch in range(epochs):
         chosen = torch.nonzero((torch.rand_like(chances) < chances) & (weights > 0))[:, 0]
         batches = chosen[torch.randperm(len(chosen))].tensor_split(1 + len(chosen) // BATCH)

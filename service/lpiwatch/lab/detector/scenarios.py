@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lpiwatch.detection.dwell import DEFAULT_DWELL_S, dwell_samples
+from lpiwatch.detection.dwell import dwell_samples
 from lpiwatch.detection.pacf.geometry import FAST_WINDOW_S, Geometry
 from lpiwatch.detection.results import MIN_DWELL_SAMPLES
 from lpiwatch.iq.samples import Samples, from_complex
@@ -16,30 +16,13 @@ from lpiwatch.sim.noise import white_noise
 from lpiwatch.sim.phasor import Signal
 from lpiwatch.sim.radar import Radar
 from lpiwatch.sim.radar_draws import (
-    PAPER_FAMILIES,
-    PAPER_RATE_HZ,
-    TEST_SIGNALS,
-    draw_paper_train,
-    draw_test_signal,
     draw_waveform,
 )
 from lpiwatch.sim.traffic.draws import KINDS, draw_traffic
 
-# False alarms must be very rare, so most dwells are small ones without a radar, which cost little.
-CONTENTS = {
-    "small receiver": 0.365,
-    "small traffic": 0.13,
-    "receiver": 0.05,
-    "traffic": 0.17,
-    "radars": 0.175,
-    "paper train": 0.007,
-    "test signal": 0.013,
-    "radars in traffic": 0.09,
-}
-PUBLIC_RATES_HZ = {"paper train": PAPER_RATE_HZ, "test signal": 10e6}
 SMALL_RATES_HZ = (1e5, 4e5)
 # Every feature is relative to noise, so most dwells can be at the rates that cost least.
-RATE_RANGES_HZ = {(1e5, 1e6): 0.3, (1e6, 4e6): 0.5, (4e6, 2e7): 0.155, (2e7, 1e8): 0.045}
+RATE_RANGES_HZ = {(1e5, 1e6): 0.35, (1e6, 4e6): 0.5, (4e6, 2e7): 0.125, (2e7, 1e8): 0.025}
 COMMON_RATES_HZ = (1e5, 2.5e5, 1e6, 1.92e6, 2e6, 2.048e6, 2.4e6, 3.84e6, 4e6, 1e7, 2e7, 5e7)
 TRAFFIC_KINDS = (*KINDS, "lte", "lte", "nbiot", "fsk")  # more of those most like radar
 
@@ -51,12 +34,9 @@ class Scenario:
     radars: list[Radar]
 
 
-def draw_scenario(rng: np.random.Generator, contents: str | None = None) -> Scenario:
-    contents = contents or str(rng.choice(list(CONTENTS), p=list(CONTENTS.values())))
+def draw_scenario(rng: np.random.Generator, contents: str) -> Scenario:
+    """`contents` has any of the words receiver, traffic and radars, and small for a low rate."""
     rate_hz, count = _draw_size(rng, small="small" in contents)
-    if contents in PUBLIC_RATES_HZ:
-        rate_hz = PUBLIC_RATES_HZ[contents]
-        count = dwell_samples(rate_hz)
     signal = white_noise(draw_seed(rng), 0, count)
     if "traffic" in contents:
         for _ in range(rng.choice([1, 1, 1, 2, 3])):
@@ -68,8 +48,6 @@ def draw_scenario(rng: np.random.Generator, contents: str | None = None) -> Scen
         for _ in range(rng.choice([1, 1, 1, 1, 2, 3])):
             radar = draw_radar(rng, rate_hz, count / rate_hz)
             radars.append(_add_radar(rng, signal, rate_hz, radar, background))
-    elif contents in PUBLIC_RATES_HZ:
-        radars.append(_add_radar(rng, signal, rate_hz, draw_public(rng, contents), background))
     if rng.random() < (0.9 if "receiver" in contents else 0.5):
         impair(rng, signal, rate_hz)
     # Short windows at any rate teach what the highest rates look like, for much less work.
@@ -82,6 +60,10 @@ def draw_noise(rng: np.random.Generator, rate_hz: float, count: int, *, impaired
     if impaired:
         impair(rng, signal, rate_hz)
     return from_complex(signal)
+
+
+def draw_receiver(rng: np.random.Generator, rate_hz: float, count: int) -> Scenario:
+    return Scenario(draw_noise(rng, rate_hz, count, impaired=True), Geometry.of(count, rate_hz), [])
 
 
 def draw_seed(rng: np.random.Generator) -> int:
@@ -138,13 +120,6 @@ def _draw_size(rng: np.random.Generator, *, small: bool) -> tuple[float, int]:
     if rng.random() < (0.2 if rate_hz < 1e7 else 0.45):
         count = round(log_uniform(rng, MIN_DWELL_SAMPLES, count))
     return float(rate_hz), count
-
-
-def draw_public(rng: np.random.Generator, contents: str) -> Radar:
-    if contents == "test signal":
-        return draw_test_signal(rng, str(rng.choice(TEST_SIGNALS)), record_s=DEFAULT_DWELL_S)
-    radar = draw_paper_train(rng, str(rng.choice(PAPER_FAMILIES)))
-    return radar.replace(phase=str(rng.choice(["locked", "random"])))
 
 
 def _add_radar(
