@@ -1,5 +1,6 @@
 """The search of one dwell: score every candidate, take out the best, and look again."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -21,7 +22,8 @@ FIRST_ORIGINS: tuple[Origin, ...] = ("complex", "harmonics")
 OBVIOUS_EVIDENCE = 30.0
 CLEAR_Z = 10.0
 NEARLY_SAME = 0.01
-PRECISION = ("complex", "lines", "train", "envelope", "fold", "harmonics", "jitter")  # best first
+# Of each view's period, the best first.
+PRECISION = {"complex": 0, "lines": 0, "train": 1, "envelope": 2, "fold": 3, "harmonics": 4}
 
 Scorer = Callable[[Views, list[Candidate]], Floats]
 
@@ -115,7 +117,7 @@ def _in_turn(views: Views, scored: list[_Scored], threshold: float) -> list[_Sco
 
 def _most_precise(group: list[_Scored], threshold: float) -> Candidate:
     trusted = [c for score, c in group if score > min(group[0].score - 3, threshold + SURE)]
-    return min(trusted, key=lambda candidate: PRECISION.index(candidate.origin))
+    return min(trusted, key=lambda c: (PRECISION.get(c.origin, math.inf), -c.evidence))
 
 
 def _is_remnant(signal: Measurement, known: Measurement, rate_hz: float) -> bool:

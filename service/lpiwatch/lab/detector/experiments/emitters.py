@@ -23,11 +23,18 @@ DISTINCT_PRIS, MAX_DUTY = 0.01, 0.2
 
 def measurements(trials: Trials, rig: Rig) -> Checks:
     runs = 1 if rig.quick else TURNING_RUNS
+    exact = trials.run("PRI error", _pri_is_exact, 2 * rig.count, rig)
     rows = [
         at_least(
             "PRI within 0.1 % or a sample, 6 dB above the radar's own limit",
-            Proportion.of(trials.run("PRI error", _pri_is_exact, 2 * rig.count, rig)),
+            Proportion.of(map(bool, exact)),
             0.99,
+        ),
+        Check(
+            "The same, of those detected",
+            Proportion.of(e for e in exact if e is not None),
+            "",
+            None,
         ),
         at_least(
             "One id for ten turns of 30 s",
@@ -64,15 +71,19 @@ def _noise(rng: np.random.Generator, dwells: int = 1) -> np.ndarray:
 
 def _own_limit_db(rng: np.random.Generator, rig: Rig, radar: Radar) -> float:
     low_db, high_db = np.add(limit_snr_db(radar, RATE_HZ, DEFAULT_DWELL_S), LIMIT_RANGE_DB)
-    return rig.limit_db(_noise(rng), RATE_HZ, radar, (low_db, high_db))
+    noise = _noise(rng)
+    if (limit_db := rig.limit_db(noise, RATE_HZ, radar, (low_db, high_db))) < high_db:
+        return limit_db
+    return rig.limit_db(noise, RATE_HZ, radar, (high_db, 2 * high_db - low_db))
 
 
-def _pri_is_exact(rng: np.random.Generator, rig: Rig) -> bool:
+def _pri_is_exact(rng: np.random.Generator, rig: Rig) -> bool | None:
+    """Return None if the radar is missed."""
     radar = _steady_radar(rng)
     radar = radar.replace(snr_db=_own_limit_db(rng, rig, radar) + 6)
     found = rig.found(_noise(rng), RATE_HZ, radar, draw_seed(rng))
     if found is None or found.pri_s is None:
-        return False
+        return None
     return abs(found.pri_s - radar.frame_s) <= max(1e-3 * radar.frame_s, 1 / RATE_HZ)
 
 
