@@ -1,4 +1,4 @@
-# The journal (704 MB at most, by default) and the cache of FFT plans and kernels.
+# The journal (704 MB at most, by default) and the cache of compiled kernels.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

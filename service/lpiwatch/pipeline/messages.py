@@ -88,7 +88,7 @@ class AspMessage(_Common):
 
 
 class StatusMessage(_Common):
-    """Each second, also in a stall, and at the end."""
+    """Each second of signal or of a stall, at least every 3 s of wall time, and at the end."""
 
     topic: Literal["status"] = _about("The same as the message's first frame.")
     health: Health = _about("`degraded` for 5 s after a loss or fault; `stalled` without samples.")
