@@ -4,6 +4,7 @@ import math
 import numpy as np
 import pytest
 
+from lpiwatch.detection.calibration import Calibration, SizedTail
 from lpiwatch.detection.load import load_detector
 from lpiwatch.detection.tail import Tail
 from lpiwatch.iq.samples import from_complex
@@ -26,6 +27,17 @@ def test_tail_interval_covers_the_truth_about_as_often_as_it_says():
     intervals = [Tail.fit(rng.exponential(size=3000)).interval(1e-5) for _ in range(400)]
     covered = np.mean([low <= -math.log(1e-5) <= high for low, high in intervals])
     assert 0.9 < covered < 0.99  # four standard errors each side of 0.95
+
+
+def test_the_worse_of_two_tails_sets_the_threshold_and_sizes_are_interpolated():
+    draws = np.random.default_rng(2).exponential(size=5000)
+    steep, flat = Tail.fit(draws + 5), Tail.fit(3 * draws)
+    sized = [(100, steep), (100, flat), (10_000, steep)]
+    calibration = Calibration(tails=[SizedTail(rate_hz=1, samples=n, tail=t) for n, t in sized])
+    assert calibration.threshold(0.5, 100) == steep.threshold(0.5)
+    assert calibration.threshold(1e-6, 100) == flat.threshold(1e-6)
+    between = (steep.threshold(1e-6) + flat.threshold(1e-6)) / 2
+    assert calibration.threshold(1e-6, 1000) == pytest.approx(between)
 
 
 def test_white_noise_fires_no_more_than_twice_the_setting():

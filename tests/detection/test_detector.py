@@ -102,6 +102,15 @@ def test_a_strong_radar_does_not_hide_weak_ones(find):
     assert [m.pri_s for m in found] == pytest.approx([3.1e-4, 7.77e-4, 1.2345e-3], rel=1e-3)
 
 
+@pytest.mark.parametrize("snr_db", [-5, -2, 3])
+def test_radars_whose_periods_share_a_multiple_keep_their_own_measurements(find, snr_db):
+    sweep = Radar(waveform=Lfm(bandwidth_hz=2e5), pri_s=1e-3, offset_hz=7.5e5, snr_db=-12)
+    search = Radar(waveform=Lfm(bandwidth_hz=1e6), pri_s=3.5e-3, pulse_width_s=2e-4, snr_db=snr_db)
+    found = find(sweep, search)
+    assert [m.pulse_width_s for m in found] == pytest.approx([1e-3, 2e-4], rel=0.1)
+    assert found[0].offset_hz == pytest.approx(7.5e5, abs=5e4)
+
+
 def test_long_pulses_that_overlap_in_time_keep_their_own_bands(find):
     lower = Radar(waveform=Lfm(bandwidth_hz=2.5e6), pri_s=8.157e-4, pulse_width_s=2.4e-4)
     upper = lower.replace(pri_s=1.3193e-3, pulse_width_s=4e-4, offset_hz=1e7, snr_db=0)

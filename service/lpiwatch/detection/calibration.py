@@ -23,23 +23,30 @@ class SizedTail(BaseModel):
 
 
 class Calibration(BaseModel):
-    """Tails for some sizes of dwell. Those in between are interpolated."""
+    """Tails for some sizes of dwell. The worst of a size counts; sizes between are interpolated."""
 
     tails: list[SizedTail] = Field(min_length=1)
 
     def threshold(self, probability: float, samples: int) -> float:
-        return sum(share * tail.threshold(probability) for share, tail in self._near(samples))
+        return sum(
+            share * max(tail.threshold(probability) for tail in tails)
+            for share, tails in self._near(samples)
+        )
 
     def probability(self, score: float, samples: int) -> float:
-        return math.prod(tail.probability(score) ** share for share, tail in self._near(samples))
+        return math.prod(
+            max(tail.probability(score) for tail in tails) ** share
+            for share, tails in self._near(samples)
+        )
 
-    def _near(self, samples: int) -> list[tuple[float, Tail]]:
-        tails = sorted(self.tails, key=lambda sized: sized.samples)
-        sizes = np.log([sized.samples for sized in tails])
-        position = float(np.interp(math.log(samples), sizes, np.arange(len(tails))))
-        below = int(position)
-        above = min(below + 1, len(tails) - 1)
-        return [(1 - position % 1, tails[below].tail), (position % 1, tails[above].tail)]
+    def _near(self, samples: int) -> list[tuple[float, list[Tail]]]:
+        sizes = sorted({sized.samples for sized in self.tails})
+        position = float(np.interp(math.log(samples), np.log(sizes), np.arange(len(sizes))))
+        below, above = sizes[int(position)], sizes[math.ceil(position)]
+        return [
+            (share, [sized.tail for sized in self.tails if sized.samples == size])
+            for share, size in ((1 - position % 1, below), (position % 1, above))
+        ]
 
 
 class SiteCalibration(SizedTail):

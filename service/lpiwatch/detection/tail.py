@@ -76,4 +76,5 @@ class Tail(BaseModel):
 
     def _rarities(self) -> np.ndarray:
         """Minus the log probability of each of `scores`."""
-        return np.linspace(0, math.log(self.count / self.tail_count), len(self.scores))
+        step = math.log(self.count / self.tail_count) / (len(self.scores) - 1)
+        return np.arange(len(self.scores)) * step

@@ -25,6 +25,7 @@ CLEAR_Z, CORE_Z, EDGE_Z = 14.0, 7.0, 2.5  # a band needs a core, and reaches out
 MIN_SHARE = 0.08  # of the strongest band's power; less is a leak from some other signal
 SKIRT = 0.03  # of the peak; sidelobes and the receiver's mirror image lie below it
 APART = 0.1  # of the sampled band: the gap that makes two signals of one
+FIRST_MULTIPLE = 2.5  # the mean of a PACF's peaks may be this many times its first
 TAIL = 0.05  # of the power, left out at each edge
 
 
@@ -105,6 +106,7 @@ def coherent_bands(views: Views, period: float) -> list[Band]:
     for bins in (bins for bins in SMOOTHINGS if bins <= max(1, slices // 4)):
         power = (_smooth(pacfs.view(float), bins) ** 2).reshape(slices, -1, 2).sum(axis=2).T
         on, off = power[: len(multiples)].mean(axis=0), power[len(multiples) :].mean(axis=0)
+        on = np.minimum(on, FIRST_MULTIPLE * power[0])  # a related PRI shows at later ones only
         noise = _smooth(variance, bins) / bins
         # Spurs and other signals show between the multiples too.
         reference = np.maximum(noise, off)

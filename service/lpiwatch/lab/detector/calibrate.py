@@ -7,43 +7,45 @@ import numpy as np
 
 from lpiwatch.detection.calibration import Calibration, SizedTail
 from lpiwatch.detection.search import NO_CANDIDATE_SCORE
-from lpiwatch.detection.tail import MIN_SCORES, Tail
+from lpiwatch.detection.tail import MIN_SCORES, MIN_TAIL_SCORES, Tail
 from lpiwatch.lab.detector.scenarios import draw_receiver
-from lpiwatch.lab.detector.shards import simulate
+from lpiwatch.lab.detector.shards import Examples, simulate
 from lpiwatch.lab.trials import Trials
 from lpiwatch.onnx_model import Model
 
-# Sample rate, samples in a dwell, and dwells, each from another receiver.
-SIZES = (
-    (1e6, 4096, 10_000),
-    (1e5, 10_000, 50_000),
-    (2e6, 200_000, 12_000),
-    (1e7, 1_000_000, 2000),
-    (5e7, 5_000_000, 400),
-)
+SIZES = ((1e6, 4096), (1e5, 10_000), (2e6, 200_000), (1e7, 1_000_000), (5e7, 5_000_000))
+# Dwells of each size. White noise gives more middling scores, and poor receivers the rare ones.
+DWELLS = {
+    "noise": (10_000, 50_000, 12_000, 2000, 400),
+    "white noise": (2000, 4000, 2000, 2000, 400),
+}
+QUICK_DWELLS = (MIN_SCORES,) * 3
+TAIL_SHARE = 0.002  # small, because the slope still steepens among the highest hundredth
 MIN_ABOVE = 5  # scores of one size in its tail
-QUICK_SIZES = tuple((rate_hz, samples, MIN_SCORES) for rate_hz, samples, _ in SIZES[:3])
 BATCH = 4096
 
 
 def calibrate(model: Model, trials: Trials, folder: Path, *, quick: bool) -> Calibration:
-    """Scores are log odds, so above one level their tails fall alike, and share one slope."""
-    sizes = QUICK_SIZES if quick else SIZES
-    scores = [_best_scores(model, trials, folder, *size) for size in sizes]
-    pooled = Tail.fit(np.concatenate(scores))
+    """Scores are log odds, so above one level the tails of all sizes fall alike."""
     tails = []
-    for (rate_hz, samples, _), own in zip(sizes, scores, strict=True):
-        tail = Tail.fit(own, max(MIN_ABOVE, int(np.count_nonzero(own > pooled.scores[-1]))))
-        tail.scale = pooled.scale
-        tails.append(SizedTail(rate_hz=rate_hz, samples=samples, tail=tail))
+    for kind, counts in DWELLS.items():
+        scores = {}
+        for (rate_hz, samples), dwells in zip(
+            SIZES, QUICK_DWELLS if quick else counts, strict=False
+        ):
+            draw = partial(draw_receiver, rate_hz=rate_hz, count=samples, impaired=kind == "noise")
+            noise = simulate(trials, f"{kind} of {samples} samples", draw, dwells, folder)
+            scores[rate_hz, samples] = _best_scores(model, noise, dwells)
+        together = np.concatenate(list(scores.values()))
+        pooled = Tail.fit(together, max(MIN_TAIL_SCORES, round(TAIL_SHARE * len(together))))
+        for (rate_hz, samples), own in scores.items():
+            tail = Tail.fit(own, max(MIN_ABOVE, int(np.count_nonzero(own > pooled.scores[-1]))))
+            tail.scale = pooled.scale
+            tails.append(SizedTail(rate_hz=rate_hz, samples=samples, tail=tail))
     return Calibration(tails=tails)
 
 
-def _best_scores(
-    model: Model, trials: Trials, folder: Path, rate_hz: float, samples: int, dwells: int
-) -> np.ndarray:
-    draw = partial(draw_receiver, rate_hz=rate_hz, count=samples)
-    noise = simulate(trials, f"noise of {samples} samples", draw, dwells, folder)
+def _best_scores(model: Model, noise: Examples, dwells: int) -> np.ndarray:
     best = np.full(dwells, NO_CANDIDATE_SCORE)
     for rows in (slice(first, first + BATCH) for first in range(0, len(noise.dwells), BATCH)):
         scores = model(noise.steps[rows].astype(np.float32), noise.context[rows])

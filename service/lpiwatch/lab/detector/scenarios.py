@@ -62,8 +62,11 @@ def draw_noise(rng: np.random.Generator, rate_hz: float, count: int, *, impaired
     return from_complex(signal)
 
 
-def draw_receiver(rng: np.random.Generator, rate_hz: float, count: int) -> Scenario:
-    return Scenario(draw_noise(rng, rate_hz, count, impaired=True), Geometry.of(count, rate_hz), [])
+def draw_receiver(
+    rng: np.random.Generator, rate_hz: float, count: int, impaired: bool = True
+) -> Scenario:
+    samples = draw_noise(rng, rate_hz, count, impaired=impaired)
+    return Scenario(samples, Geometry.of(count, rate_hz), [])
 
 
 def draw_seed(rng: np.random.Generator) -> int:
