@@ -71,7 +71,7 @@ def _rtl_tcp(samples: Samples, stack: ExitStack) -> Sender:
 def _vita49(samples: Samples, stack: ExitStack) -> Sender:
     udp = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
     port, step = free_port(socket.SOCK_DGRAM), MESSAGE_SAMPLES // PACKET_SAMPLES
-    packets = np.concatenate([vita49_packets(samples, number) for number in range(4)])
+    packets = np.concatenate([vita49_packets(samples, number) for number in range(4)], dtype=">u4")
 
     def send(number: int) -> None:
         for packet in packets[number * step % len(packets) :][:step]:
@@ -101,10 +101,9 @@ def _cost(plan: Plan, name: str, kind: Callable[[Samples, ExitStack], Sender]) -
             send_next()
         share = (sum(ingest.cpu_times()[:2]) - cpu_s) * RATE_HZ / (count * MESSAGE_SAMPLES)
         service.stop()
-    note = (
-        f"{service.status['samples_processed'] / (next(numbers) * MESSAGE_SAMPLES):.1%} processed"
-    )
-    return Figure(f"{name}:// at {RATE_HZ / 1e6:g} MS/s: ingest", 100 * share, "% core", note)
+    processed = service.status["samples_processed"] / (next(numbers) * MESSAGE_SAMPLES)
+    work, note = f"{name}:// at {RATE_HZ / 1e6:g} MS/s: ingest", f"{processed:.1%} processed"
+    return Figure(work, 100 * share, "% core", note, processed < 0.9)
 
 
 def receivers(plan: Plan) -> Iterator[Figure]:
