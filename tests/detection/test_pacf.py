@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from lpiwatch.detection.pacf.combs import TRIALS_PER_BLOCK, best_combs, comb_evidence
 from lpiwatch.detection.pacf.complex_view import ComplexView
 from lpiwatch.detection.pacf.envelope_view import Envelope, EnvelopeView
 from lpiwatch.detection.pacf.fold import best_box, fold
@@ -58,12 +59,12 @@ def test_summed_spectrum_is_the_transform_of_the_direct_pacf(dtype):
     assert dwell.spectrum.mean() / dwell.full_scale_power == pytest.approx(power, rel=0.02)
 
 
-@pytest.mark.parametrize("length", [2500, 12_800, 320_000, 1_280_000])
+@pytest.mark.parametrize("length", [1500, 2500, 12_800, 92_160, 320_000, 1_280_000])
 def test_spectra_summed_row_by_row_are_those_of_whole_transforms(length):
     windows = [white_noise(seed, 0, length) for seed in (1, 2)]
     spectra = SummedSpectra(length)
     for window in windows:
-        spectra.window[:] = window.view(np.float32)
+        spectra.window[:] = window.real, window.imag
         spectra.add(np.float32(1 / length))
     expected = (np.abs(np.fft.fft(np.array(windows, complex))) ** 2).sum(axis=0) / length
     np.testing.assert_allclose(spectra.total(), expected, atol=1e-3)
@@ -126,6 +127,19 @@ def test_comb_search_returns_the_fundamental_though_a_multiple_is_highest(spacin
     assert period == pytest.approx(spacing, rel=2e-4)
     erase(values, period, period)
     assert not list(series.combs((16, 9000), (1, 2, 4, 8), gate=3, most=3))
+
+
+@pytest.mark.parametrize(("length", "count"), [(3000, 1), (3000, 7), (3000, 32), (27, 5), (9, 3)])
+def test_the_best_comb_of_each_block_is_that_of_plain_sums(length, count):
+    values = np.random.default_rng(5).exponential(size=length).astype(np.float32)
+    last_teeth = np.arange(count, length)
+    sums = values[(np.outer(last_teeth, np.arange(1, count + 1)) / count + 0.5).astype(int)].sum(1)
+    found = best_combs(values, count, count, length, True, -1e3)
+    firsts = range(0, len(sums), TRIALS_PER_BLOCK)
+    best = [first + sums[first : first + TRIALS_PER_BLOCK].argmax() for first in firsts]
+    np.testing.assert_allclose(found[:, 0] * count, last_teeth[best])
+    evidence = [comb_evidence(float(sums[n]), count, length, True) for n in best]
+    np.testing.assert_allclose(found[:, 2], evidence, atol=1e-4)
 
 
 def test_fold_is_the_mean_at_each_phase_and_its_box_wraps():

@@ -51,25 +51,22 @@ def real_plan(length: int, batch: int = 1, *, measure: bool = True) -> pyfftw.FF
     return _plan(_array(batch, length, np.float32), half, measure)
 
 
-@functools.lru_cache(maxsize=16)
-def column_plan(rows: int, columns: int) -> pyfftw.FFTW:
-    """Forward and in place, down each column of a complex array."""
-    array = _array(rows, columns, np.complex64).reshape(rows, columns)
-    return _plan(array, array, measure=False, axis=0)
+def aligned(shape: int | tuple[int, int], dtype: type) -> np.ndarray:
+    """Return an empty array that starts at a cache line, so that no vector straddles two."""
+    return pyfftw.empty_aligned(shape, dtype, n=64)
 
 
 def _array(batch: int, length: int, dtype: type) -> np.ndarray:
-    return pyfftw.empty_aligned((batch, length) if batch > 1 else length, dtype, n=64)
+    return aligned((batch, length) if batch > 1 else length, dtype)
 
 
-def _plan(source: np.ndarray, result: np.ndarray, measure: bool, axis: int = -1) -> pyfftw.FFTW:
+def _plan(source: np.ndarray, result: np.ndarray, measure: bool) -> pyfftw.FFTW:
     """Measuring takes up to seconds, which only a length that comes again and again repays."""
     pyfftw.forget_wisdom()  # or the plan, and its rounding, would depend on what was planned before
     with _shared_wisdom() if measure else contextlib.nullcontext():
         return pyfftw.FFTW(
             source,
             result,
-            axes=(axis,),
             flags=("FFTW_MEASURE" if measure else "FFTW_ESTIMATE", "FFTW_DESTROY_INPUT"),
             planning_timelimit=MAX_PLANNING_S,
         )

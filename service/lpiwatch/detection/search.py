@@ -87,7 +87,10 @@ def _round(views: Views, scorer: Scorer, threshold: float) -> list[_Scored]:
         ]
 
     first = views.candidates(FIRST_ORIGINS)
-    obvious = [c for c in first if c.evidence > OBVIOUS_EVIDENCE and views.envelope.is_calm]
+    obvious: list[Candidate] = []
+    for each in first if views.envelope.is_calm else ():
+        if each.evidence > OBVIOUS_EVIDENCE and not any(_alike(each, c) for c in obvious):
+            obvious.append(each)
     scored = score(obvious)
     if scored and max(scored).score > threshold + SURE:
         return scored
@@ -102,8 +105,7 @@ def _in_turn(views: Views, scored: list[_Scored], threshold: float) -> list[_Sco
     """
     groups: list[list[_Scored]] = []
     for each in sorted((s for s in scored if s.score > threshold), reverse=True):
-        period = each.candidate.period
-        alike = (g for g in groups if abs(period / g[0].candidate.period - 1) < NEARLY_SAME)
+        alike = (g for g in groups if _alike(each.candidate, g[0].candidate))
         if group := next(alike, None):
             group.append(each)
         else:
@@ -113,6 +115,10 @@ def _in_turn(views: Views, scored: list[_Scored], threshold: float) -> list[_Sco
         heights[0] *= 1.2  # among like pulses, the best score leads
         groups = [groups[n] for n in np.argsort(np.negative(heights), kind="stable")]
     return [_Scored(group[0].score, _most_precise(group, threshold)) for group in groups]
+
+
+def _alike(a: Candidate, b: Candidate) -> bool:
+    return abs(a.period / b.period - 1) < NEARLY_SAME
 
 
 def _most_precise(group: list[_Scored], threshold: float) -> Candidate:

@@ -5,7 +5,8 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-from lpiwatch.detection.pacf.series import Series, expanded, highest, rarity
+from lpiwatch.detection.pacf.combs import highest, rarity
+from lpiwatch.detection.pacf.series import Series, expanded
 from lpiwatch.detection.pacf.spectra import Floats
 from lpiwatch.jit import kernel
 

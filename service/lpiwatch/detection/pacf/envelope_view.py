@@ -30,15 +30,11 @@ class Envelope:
         self.cells, self.hidden = cells, hidden
         level = median(cells) or float(cells.mean())
         self.ceiling = level * (1 + 6 / math.sqrt(cell) + 8 / cell)
-        self.centred = np.minimum(cells, np.float32(self.ceiling))
-        self.mean = float(np.einsum("i->", self.centred)) / len(cells)
-        self.centred -= np.float32(self.mean)
-        self.deviation = math.sqrt(sum_of_squares(self.centred) / len(cells)) + 1e-12
-
-    @property
-    def is_calm(self) -> bool:
-        """Whether nothing in it is loud enough to spoil the measurement of another signal."""
-        return float(np.einsum("i->", self.cells)) < (1 + CALM) * self.mean * len(self.cells)
+        self.centred = np.empty_like(cells)
+        unclipped, self.mean, variance = _centre(cells, np.float32(self.ceiling), self.centred)
+        self.deviation = math.sqrt(variance) + 1e-12
+        # Nothing in it is loud enough to spoil the measurement of another signal.
+        self.is_calm = unclipped < (1 + CALM) * self.mean
 
     def folded_deviation(self, period: float, length: int | None = None) -> float:
         """Return the deviation left when `length` cells, or all, are folded at `period` cells."""
@@ -88,6 +84,20 @@ class EnvelopeView:
 @functools.lru_cache(maxsize=16)
 def _low_pass(bins: int) -> Floats:
     return (np.cos(np.pi / 2 * np.arange(bins) / bins) ** 2).astype(np.float32)
+
+
+@kernel
+def _centre(cells: Floats, ceiling: np.float32, centred: Floats) -> tuple[float, float, float]:
+    """Clip and centre. Return the means before and after clipping, and the variance."""
+    unclipped = clipped = squares = 0.0
+    for n in range(len(cells)):
+        unclipped += cells[n]
+        clipped += np.float64(min(cells[n], ceiling))
+    mean = np.float32(clipped / len(cells))
+    for n in range(len(cells)):
+        centred[n] = value = min(cells[n], ceiling) - mean
+        squares += value * value
+    return unclipped / len(cells), float(mean), squares / len(cells)
 
 
 @kernel

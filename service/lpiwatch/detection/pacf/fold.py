@@ -8,6 +8,8 @@ import numpy as np
 from lpiwatch.detection.pacf.spectra import Floats
 from lpiwatch.jit import kernel
 
+DENSE_STRIDE = 4  # up to this, ruling out all starts at once is faster than trying some
+
 
 class Box(NamedTuple):
     """A stretch of a folded profile, in cells. It may wrap past the end."""
@@ -56,20 +58,25 @@ def tallest_box(profile: Floats) -> tuple[float, int, int]:
     size = len(profile)
     mean = 0.0
     for n in range(size):
-        mean += profile[n] / size
-    sums = np.empty(2 * size + 1)
-    sums[0] = 0
+        mean += profile[n]
+    mean /= size
+    sums, total = np.empty(2 * size + 1), 0.0
     for n in range(size):
-        sums[n + 1] = sums[n] + profile[n] - mean
-    for n in range(size + 1):  # a whole turn sums to nothing
-        sums[size + n] = sums[n]
+        sums[n] = sums[np.uint64(size + n)] = total  # a whole turn sums to nothing
+        total += profile[n] - mean
+    sums[2 * size] = 0
     best, best_start, best_width, width = 0.0, 0, 1, 1
     while width < size:
-        gain = 1 / math.sqrt(width * (1 - width / size))
-        for start in range(0, size, max(1, width // 4)):
-            height = (sums[np.uint64(start + width)] - sums[np.uint64(start)]) * gain
-            if height > best:
-                best, best_start, best_width = height, start, width
+        gain, stride, ends = 1 / math.sqrt(width * (1 - width / size)), width // 4, sums[width:]
+        top = np.int64(0)  # positive floats rank as their bits do, and those vectorise
+        if stride <= DENSE_STRIDE:
+            for n in range(size):
+                top = max(top, np.float64(ends[n] - sums[n]).view(np.int64))
+        if stride > DENSE_STRIDE or np.int64(top).view(np.float64) * gain > best:
+            for start in range(0, size, max(1, stride)):
+                height = (ends[np.uint64(start)] - sums[np.uint64(start)]) * gain
+                if height > best:
+                    best, best_start, best_width = height, start, width
         width += max(1, min(width, size - width) * 2 // 5)
     step = max(1, min(best_width, size - best_width) // 4)
     while step:  # move each edge for as long as that helps, in ever smaller steps

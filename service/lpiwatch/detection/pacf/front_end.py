@@ -59,9 +59,8 @@ def reduce(samples: Samples, geometry: Geometry) -> Reduced | None:
 
 @functools.lru_cache(maxsize=8)
 def _ramp(length: int) -> Floats:
-    """Return a raised-cosine rise, with each value twice: for I and for Q."""
-    rise = np.sin(np.pi / 2 * (np.arange(length) + 0.5) / length) ** 2
-    return np.repeat(rise, 2).astype(np.float32)
+    """Return a raised-cosine rise."""
+    return (np.sin(np.pi / 2 * (np.arange(length) + 0.5) / length) ** 2).astype(np.float32)
 
 
 @kernel
@@ -100,11 +99,11 @@ def _load(
     power = np.empty(chunk_cells * cell, np.float32)
     for first_cell in range(0, len(flat) // (2 * cell) + 1, chunk_cells):
         source = flat[2 * cell * first_cell : 2 * cell * (first_cell + chunk_cells)]
-        target = window[2 * cell * first_cell :]
+        real, imag = window[0, cell * first_cell :], window[1, cell * first_cell :]
         for n in range(len(source) // 2):
             i = bounded((np.float32(source[2 * n]) - dc_i) * scale)
             q = bounded((np.float32(source[2 * n + 1]) - dc_q) * scale)
-            target[2 * n], target[2 * n + 1] = i, q
+            real[n], imag[n] = i, q
             power[n] = i * i + q * q
         cells = envelope[first_cell:]
         for c in range(len(source) // (2 * cell)):
@@ -112,11 +111,16 @@ def _load(
             for n in range(cell):
                 total += power[np.uint64(c * cell + n)]
             cells[c] = total * per_cell
-    for n in range(min(len(ramp), len(flat))):
-        window[n] *= ramp[n]
-        window[len(flat) - 1 - n] *= ramp[n]
-    for n in range(len(flat), len(window)):
-        window[n] = 0
+    count = len(flat) // 2
+    for part in (window[0], window[1]):
+        for n in range(min(len(ramp), count)):
+            part[n] *= ramp[n]
+        falling = part[max(0, count - len(ramp)) : count]
+        for n in range(len(falling)):
+            falling[n] *= ramp[np.uint64(len(falling) - 1 - n)]
+        padding = part[count:]
+        for n in range(len(padding)):
+            padding[n] = 0
 
 
 def sum_of_squares(values: Floats) -> float:

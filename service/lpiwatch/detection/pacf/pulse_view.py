@@ -122,21 +122,24 @@ def _pulses(z: Floats, threshold: float) -> NDArray[np.int64]:
 @kernel
 def _pair_pacf(z: Floats, pulses: NDArray[np.int64], lags: int) -> Floats:
     """Return the PACF of the pulses alone, each with a bounded weight, from their pairs."""
-    pacf = np.zeros(lags, np.float32)
+    weights = np.empty(len(pulses), np.float32)
+    for n in range(len(pulses)):
+        weights[n] = min(max(z[pulses[n]] - 1.5, 0.5), 3.5)
+    pairs = np.zeros(lags + 2, np.float32)  # one empty lag at each end
     total = squares = 0.0
+    end = 0
     for a in range(len(pulses)):
-        weight_a = min(max(z[pulses[a]] - 1.5, 0.5), 3.5)
-        for b in range(a + 1, len(pulses)):
-            lag = pulses[b] - pulses[a]
-            if lag >= lags - 1:
-                break
-            weight = weight_a * min(max(z[pulses[b]] - 1.5, 0.5), 3.5)
-            pacf[lag] += weight
-            pacf[lag - 1] += weight / 2
-            pacf[lag + 1] += weight / 2
-            total += 2 * weight
-            squares += 1.5 * weight * weight
+        while end < len(pulses) and pulses[end] - pulses[a] < lags - 1:
+            end += 1
+        later, their_weights = pulses[a + 1 : end], weights[a + 1 : end]
+        before, weight = pulses[a] - 1, weights[a]
+        for b in range(len(later)):
+            pairs[np.uint64(later[b] - before)] += weight * their_weights[b]
+        for b in range(len(later)):
+            total += 2.0 * weight * their_weights[b]
+            squares += 1.5 * (weight * their_weights[b]) ** 2
     mean, gain = np.float32(total / lags), np.float32(1 / math.sqrt(max(squares / lags, 1.0)))
+    pacf = np.empty(lags, np.float32)
     for n in range(lags):
-        pacf[n] = (pacf[n] - mean) * gain
+        pacf[n] = (pairs[n + 1] + np.float32(0.5) * (pairs[n] + pairs[n + 2]) - mean) * gain
     return pacf

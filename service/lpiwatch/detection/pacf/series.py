@@ -11,12 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from lpiwatch.detection.pacf.combs import best_combs, comb_evidence
 from lpiwatch.detection.pacf.spectra import Floats
 from lpiwatch.detection.pacf.whitening import GOLDEN
 from lpiwatch.jit import kernel
 
 KNEE = np.float32(12)  # values above it are compressed, so that one peak cannot outvote a comb
-TRIALS_PER_BLOCK = 256
+NO_GATE = -1e3
 PEAKS_TRIED = 96
 MIN_SPACING = 2.5  # bins; closer peaks cannot be told from a plateau
 FRACTION_SHARE = 0.3  # of a comb's height, that the peaks between its teeth need to join it
@@ -48,8 +49,7 @@ class Series:
         Evidence is minus the log of the chance that noise gives such a comb anywhere, roughly.
         """
         low, high = sorted(self.spacing(period) for period in periods)
-        trials = self.trials(max(low, MIN_SPACING), high, teeth)
-        trials = trials[trials[:, 2] >= gate]
+        trials = self.trials(max(low, MIN_SPACING), high, teeth, gate)
         best = trials[np.argsort(-trials[:, 2])[:PEAKS_TRIED]].tolist()
         waiting = [(-evidence, spacing, int(count)) for spacing, count, evidence in best]
         left = self.values
@@ -59,7 +59,7 @@ class Series:
             _, spacing, count = trial = heapq.heappop(waiting)
             evidence = -trial[0]
             if left is not self.values:  # it may owe its height to a comb found before
-                evidence = _comb_evidence(
+                evidence = comb_evidence(
                     tooth_sum(left, spacing, count), count, len(left), self.power
                 )
                 if evidence < gate:
@@ -79,7 +79,9 @@ class Series:
             left = left.copy() if left is self.values else left
             erase(left, spacing, spacing)
 
-    def trials(self, low: float, high: float, teeth: Sequence[int]) -> NDArray[np.float64]:
+    def trials(
+        self, low: float, high: float, teeth: Sequence[int], gate: float = NO_GATE
+    ) -> NDArray[np.float64]:
         """Return rows of spacing, teeth and evidence: the best of each block of trials."""
         last = len(self.values) - 2
         rows = [np.empty((0, 3))]
@@ -88,24 +90,8 @@ class Series:
             start = low if self.harmonics else max(low, last / more)
             first, end = math.ceil(start * count), int(min(high * count, last)) + 1
             if first < end:
-                rows.append(_best_combs(self.values, count, first, end, self.power))
+                rows.append(best_combs(self.values, count, first, end, self.power, gate))
         return np.concatenate(rows)
-
-
-@kernel
-def rarity(total: float, count: int, length: int, power: bool) -> float:
-    """Return minus the log of the chance that `count` bins of noise add up to `total`.
-
-    It is the Chernoff bound of a gamma variable, which is nearly normal unless `power`.
-    """
-    shape = float(count) if power else length / count / 4
-    excess = max(total, 0.0) / math.sqrt(count * shape)
-    return shape * (excess - math.log1p(excess))
-
-
-@kernel
-def _comb_evidence(total: float, count: int, length: int, power: bool) -> float:
-    return rarity(total, count, length, power) - math.log(length)
 
 
 @kernel
@@ -118,52 +104,9 @@ def standardise(raw: Floats, scale: float, offset: float) -> None:
 
 
 @kernel
-def highest(values: Floats, floor: np.float32) -> np.float32:
-    """Return the highest of `values` and `floor`. A maximum vectorises only on integers."""
-    bits, top = values.view(np.int32), _ordered(np.float32(floor).view(np.int32))
-    for n in range(len(bits)):
-        top = max(top, _ordered(bits[n]))
-    return np.int32(_ordered(top)).view(np.float32)
-
-
-@kernel
-def _ordered(bits: np.int32) -> np.int32:
-    """Map a float's bits to an integer of the same rank, or back."""
-    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
-
-
-@kernel
 def expanded(value: float) -> float:
     """Undo the compression above the knee."""
     return value if value <= KNEE else float(KNEE * (value / KNEE) ** 4)
-
-
-@kernel
-def _best_combs(
-    values: Floats, count: int, first: int, end: int, power: bool
-) -> NDArray[np.float64]:
-    """Try every comb of `count` teeth whose last tooth is a bin from `first` to `end`."""
-    best = np.empty(((end - first + TRIALS_PER_BLOCK - 1) // TRIALS_PER_BLOCK, 3))
-    sums = np.empty(TRIALS_PER_BLOCK, np.float32)
-    for block in range(len(best)):
-        start = first + block * TRIALS_PER_BLOCK
-        trials = min(TRIALS_PER_BLOCK, end - start)
-        last_teeth = values[start:]
-        for n in range(trials):
-            sums[n] = last_teeth[n]
-        for tooth in range(1, count):
-            # Fixed point, with 16 bits of fraction, keeps the indices in 32-bit vector lanes.
-            exact = start * tooth / count + 0.5
-            near = values[int(exact) :]
-            origin, step = np.uint32(exact % 1 * 65536), np.uint32(65536 * tooth // count)
-            for n in range(trials):
-                sums[n] += near[np.uint32(origin + np.uint32(n) * step) >> np.uint32(16)]
-        peak, top = highest(sums[:trials], np.float32(0)), 0
-        while peak > 0 and sums[top] != peak:
-            top += 1
-        best[block, 0], best[block, 1] = (start + top) / count, count
-        best[block, 2] = _comb_evidence(float(sums[top]), count, len(values), power)
-    return best
 
 
 @kernel

@@ -40,7 +40,7 @@ def best_train(scales: list[Scale], period: float, steps: int = MAX_STEPS) -> Tr
     usable = [s for s in scales if period >= MIN_SPACING_HOPS / 2 * s.hop] or scales[:1]
     # Strong pulses saturate the score at several widths; the matched one is the tallest.
     return max(
-        (Train(*_follow(s.z, s.pulses, period / s.hop, steps), s) for s in usable),
+        (Train(*_best_run(s.z, s.pulses, period / s.hop, steps), s) for s in usable),
         key=lambda train: train.score + math.log1p(max(train.mean_z, 0)),
     )
 
@@ -163,27 +163,41 @@ def _fit(z: Floats, pulses: NDArray[np.int64], spacing: float) -> tuple[float, f
 @kernel
 def _follow(
     z: Floats, pulses: NDArray[np.int64], spacing: float, steps: int
-) -> tuple[float, int, int, int, float, float]:
-    """Step on from each pulse while the likelihood holds up, and describe the best run."""
-    best = (0.0, 0, 0, 0, 0.0, 0.0)
+) -> tuple[float, int, int, int]:
+    """Step on from each pulse while the likelihood holds up. Return the best run, as in Train."""
+    best = (0.0, 0, 0, 0)
     for first in pulses:
-        score = top = total = squares = 0.0
+        score = top = 0.0
         hits = 0
         for step in range(min(steps, int((len(z) - 2 - first) / spacing) + 1)):
-            at = first + step * spacing
-            height = max(z[np.uint64(at + 0.2)], z[np.uint64(at + 0.8)])
-            gain = PULSE_Z * min(height, MAX_Z) - PULSE_Z**2 / 2 - 0.5
-            score += max(gain, MIN_GAIN)
-            hits += gain > 0
-            total += height
-            squares += height * height
+            height = min(_height(z, first + step * spacing), MAX_Z)
+            gain = max(PULSE_Z * height - PULSE_Z**2 / 2 - 0.5, MIN_GAIN)
+            score, hits = score + gain, hits + (gain > 0)
             top = max(top, score)
             if step and score > best[0]:
-                mean = total / (step + 1)
-                spread = math.sqrt(max(squares / (step + 1) - mean * mean, 0.0)) / max(mean, 1.0)
-                best = (score, first, step + 1, hits, mean, spread)
+                best = (score, first, step + 1, hits)
             if score <= 0 or score < top - GIVE_UP:
                 break
         if best[3] == steps:  # no run can be longer
             break
     return best
+
+
+@kernel
+def _height(z: Floats, at: float) -> float:
+    return max(z[np.uint64(np.int64(at + 0.2))], z[np.uint64(np.int64(at + 0.8))])
+
+
+@kernel
+def _best_run(
+    z: Floats, pulses: NDArray[np.int64], spacing: float, steps: int
+) -> tuple[float, int, int, int, float, float]:
+    """Return a Train's fields but its scale."""
+    score, first, length, hits = _follow(z, pulses, spacing, steps)
+    total = squares = 0.0
+    for step in range(length):
+        height = _height(z, first + step * spacing)
+        total, squares = total + height, squares + height * height
+    mean = total / max(length, 1)
+    spread = math.sqrt(max(squares / max(length, 1) - mean * mean, 0.0)) / max(mean, 1.0)
+    return score, first, length, hits, mean, spread
