@@ -1,22 +1,19 @@
-"""One check for every capture parser: any bytes either play or are refused in one line.
+"""One check for every capture parser: any bytes either play or are refused in one line."""
 
-The property tests call it. To fuzz, install atheris and run, from tests/:
-    python -m support.fuzz_captures CORPUS_DIR -max_total_time=60
-"""
-
-import logging
-import sys
-import tempfile
 from itertools import islice
-from pathlib import Path
 
-SUFFIXES = [".wav", ".blue", ".npy", ".sigmf-meta", ".sigmf", ".sigmf.gz", ".sigmf.zip"]
+from lpiwatch.errors import BadInput
+from lpiwatch.iq.clock import rfc3339
+from lpiwatch.iq.samples import LEVELS
+from lpiwatch.sources.captures.description import describe
+from lpiwatch.sources.open import open_source
+from lpiwatch.sources.options import SourceOptions
+from support import forms, vita49
+from support.live import ramp
 
 
 def seeds(folder):
     """Return a small valid file, or several, for each suffix."""
-    from support import forms
-
     signal = forms.radar(16)
     data = forms.encode(signal, "i16_le")
     captures = [
@@ -31,7 +28,9 @@ def seeds(folder):
         (".npy", forms.npy(folder / "seed.npy", signal.reshape(2, 8)).read_bytes()),
         (".sigmf-meta", forms.metadata(captures=captures, offset=2, num_channels=2).encode()),
     ]
-    for suffix in SUFFIXES[-3:]:
+    packets = [vita49.context(), *vita49.packets(ramp(0, 24), 4)]
+    found += [(".vita49", join(packets)) for join in (b"".join, vita49.pcap, vita49.pcapng)]
+    for suffix in (".sigmf", ".sigmf.gz", ".sigmf.zip"):
         content = forms.archive(folder / f"seed{suffix}", {"a": data}).read_bytes()
         found.append((suffix, content[:3072]))
     return found
@@ -39,13 +38,6 @@ def seeds(folder):
 
 def check(folder, suffix, content):
     """Return how many samples were played, or None for a refusal."""
-    from lpiwatch.errors import BadInput
-    from lpiwatch.iq.clock import rfc3339
-    from lpiwatch.iq.samples import LEVELS
-    from lpiwatch.sources.captures.description import describe
-    from lpiwatch.sources.open import open_source
-    from lpiwatch.sources.options import SourceOptions
-
     (folder / "fuzz.sigmf-data").write_bytes(bytes(range(256)))
     path = folder / f"fuzz{suffix}"
     path.write_bytes(content)
@@ -65,27 +57,3 @@ def check(folder, suffix, content):
         return None
     finally:
         path.unlink()
-
-
-def main():
-    import atheris
-
-    with atheris.instrument_imports(include=["lpiwatch.sources", "lpiwatch.iq"]):
-        import lpiwatch.sources.open  # noqa: F401
-
-    logging.disable()
-    corpus = Path(sys.argv[1])
-    corpus.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for number, (suffix, content) in enumerate(seeds(folder)):
-            (corpus / f"seed{number}").write_bytes(bytes([SUFFIXES.index(suffix)]) + content)
-        atheris.Setup(
-            sys.argv,
-            lambda data: data and check(folder, SUFFIXES[data[0] % len(SUFFIXES)], data[1:]),
-        )
-        atheris.Fuzz()
-
-
-if __name__ == "__main__":
-    main()

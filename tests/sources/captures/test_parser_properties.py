@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from lpiwatch.sources.captures.names import read_name
 from support import forms
 from support.forms import core
+from support.fuzz import damaged
 from support.fuzz_captures import check, seeds
 
 
@@ -16,16 +17,12 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("parsers")
 
 
-@pytest.mark.parametrize("number", range(9))
+@pytest.mark.parametrize("number", range(12))
 def test_a_damaged_file_plays_or_is_refused(folder, number):
     suffix, content = seeds(folder)[number]
     assert check(folder, suffix, content)
-    rng = np.random.default_rng(number)
-    for _ in range(120):
-        damaged = np.frombuffer(content, np.uint8).copy()
-        places = rng.integers(len(damaged), size=rng.integers(1, 5))
-        damaged[places] = rng.choice([0, 1, 127, 255, *b"9e-,"], len(places))
-        check(folder, suffix, damaged[: rng.integers(4 * len(damaged))].tobytes())
+    for each in damaged(content, number):
+        check(folder, suffix, each)
 
 
 def test_fuzz_finding_a_zip_that_claims_bzip2_for_its_samples(folder):

@@ -1,4 +1,3 @@
-import struct
 import subprocess
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -16,32 +15,12 @@ from lpiwatch.sources.live.gnuradio_tags import parse_tagged
 from lpiwatch.sources.options import SourceOptions
 from lpiwatch.sources.refusals import Refused
 from lpiwatch.transport.sockets import bind
+from support.gnuradio import tagged
 from support.live import UNIX_NS, FakeWall, in_place, lost, ramp, read_samples, read_until, total
 from support.service import free_port
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 FLOWGRAPH = Path(__file__).with_name("flowgraph.py")
-
-
-def pmt(value):
-    match value:
-        case str():
-            return struct.pack(">BH", 2, len(value.encode())) + value.encode()
-        case float():
-            return struct.pack(">Bd", 4, value)
-        case int():
-            return struct.pack(">BQ", 11, value)
-        case tuple():
-            return struct.pack(">BI", 12, len(value)) + b"".join(map(pmt, value))
-        case dict():
-            return b"".join(b"\x09\x07" + pmt(k) + pmt(v) for k, v in value.items()) + b"\x06"
-    return value
-
-
-def tagged(index, count, *tags):
-    head = struct.pack("=HBQQ", 0x5FF0, 1, index, len(tags))
-    body = b"".join(struct.pack("=Q", at) + pmt(key) + pmt(v) + b"\x01" for at, key, v in tags)
-    return memoryview(head + body + ramp(index, count, np.float32).tobytes())
 
 
 def feed(frames, **options):
