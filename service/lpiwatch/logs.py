@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import sys
 
 from lpiwatch.iq.clock import NS_PER_S, rfc3339
 
@@ -41,6 +42,14 @@ class JsonFormatter(logging.Formatter):
         if record.exc_info:
             fields["traceback"] = self.formatException(record.exc_info)
         return json.dumps(fields)
+
+
+def fatal(cause: str) -> None:
+    """Write the last line, in the form that the logs before it have."""
+    if any(isinstance(each.formatter, JsonFormatter) for each in logging.root.handlers):
+        logging.getLogger("lpiwatch").critical("%s", cause)
+    else:
+        print(f"lpiwatch: {printable(cause)}", file=sys.stderr)
 
 
 def configure(level: str = "info", json_lines: bool = False, receiver: str | None = None) -> None:

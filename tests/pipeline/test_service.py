@@ -1,5 +1,6 @@
 """The running service as an operator meets it."""
 
+import json
 import signal
 import socket
 
@@ -110,3 +111,10 @@ def test_what_cannot_start_gets_one_line(capture, tmp_path):
             (line,) = done.stderr.splitlines()
             assert (done.returncode, done.stdout) == (2, "")
             assert cause in line
+
+
+def test_the_last_line_is_json_too(tmp_path):
+    result = lpiwatch("run", tmp_path / "missing.sigmf-meta", "--log-json")
+    line = json.loads(result.stderr)
+    assert (result.returncode, line["level"]) == (2, "critical")
+    assert "missing.sigmf-meta" in line["message"]

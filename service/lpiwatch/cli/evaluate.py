@@ -55,6 +55,7 @@ def command(
     from lpiwatch.cli.progress import progress_bar
     from lpiwatch.lab.report_files import checks_in, write
     from lpiwatch.lab.trials import Trials
+    from lpiwatch.outputs.files.writing import writing
 
     out_dir.mkdir(parents=True, exist_ok=True)
     chosen = list(dict.fromkeys(parts or PARTS))
@@ -71,7 +72,8 @@ def command(
             evaluate = importlib.import_module(f"{part_package(part)}.evaluate").evaluate
             sections += evaluate(trials, quick=quick, models_dir=models, recordings=recordings)
             facts[f"time for {part}"] = f"{time.monotonic() - began:.0f} s"
-            report = write(sections, out_dir, facts)  # so that a later fault loses nothing
+            with writing(out_dir):  # after each part, so that a later fault loses nothing
+                report = write(sections, out_dir, facts)
     judged = [check for check in checks_in(sections) if check.met is not None]
     missed = [check for check in judged if not check.met]
     for check in missed:

@@ -63,7 +63,7 @@ def main() -> None:
 
 
 def _fail(cause: str, exit_status: int) -> NoReturn:
-    from lpiwatch.logs import printable
+    from lpiwatch.logs import fatal
 
-    click.echo(f"lpiwatch: {printable(cause)}", err=True)
+    fatal(cause)
     sys.exit(exit_status)

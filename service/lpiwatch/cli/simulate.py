@@ -94,6 +94,7 @@ def _write(
     source: "Source", scene: "Scene", origin: int, out: Path, sample_bytes: int, description: str
 ) -> None:
     from lpiwatch.cli.progress import progress_bar
+    from lpiwatch.outputs.files.writing import writing
     from lpiwatch.sim.truth import stretches
     from lpiwatch.sources.captures.sigmf_writer import SigmfWriter
 
@@ -101,7 +102,7 @@ def _write(
     if needed > free:
         raise BadInput(f"{out}: it would take {needed / 1e9:.3g} GB, and {free / 1e9:.3g} are free")
     end, tunings = origin, set()
-    with SigmfWriter(out, description) as writer:
+    with writing(out), SigmfWriter(out, description) as writer:
         try:
             with progress_bar("simulating", source.sample_count) as advance:
                 for block in filter(None, source.blocks()):
