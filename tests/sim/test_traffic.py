@@ -121,3 +121,8 @@ def test_draws_are_heard_at_any_rate(kind):
             np.abs(rendered(draw_traffic(rng, rate, kind), seconds, rate)).max() for _ in range(5)
         ]
         assert 0.1 < max(peaks) < 30
+
+
+def test_packets_are_sent_however_long_their_preamble_is():
+    traffic = Psk(baud=100e3, preamble_symbols=4096, packets=Packets(duty=0.9))
+    assert np.mean(np.abs(rendered(traffic, 0.4)) ** 2) > 0.3

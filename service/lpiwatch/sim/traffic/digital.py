@@ -57,7 +57,8 @@ class Digital(Transmitter):
         samples = max(SEGMENT_S * native_hz, 4096)
         if self.packets:
             cycle = self.packet_samples(self.packets) / self.packets.duty
-            samples = max(samples, _PACKETS_PER_SEGMENT * cycle)
+            lead = self.preambles(0, 1).shape[1]
+            samples = max(samples, _PACKETS_PER_SEGMENT * cycle, 2 * lead)
         return Layout(native_hz, math.ceil(samples / unit) * unit)
 
     def segment(self, index: int, seed: int, layout: Layout) -> Signal:
