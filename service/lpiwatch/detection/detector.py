@@ -24,6 +24,8 @@ from lpiwatch.onnx_model import Model, model_path
 MODEL_FILE, MODEL_KIND = "detector.onnx", "detector"
 SILENCE_DBFS = -200.0
 SHOWN_PERIODS = 4.5
+# Of the allowed false alarms, for each further search. No calibration covers what a signal leaves.
+LATER_SHARE = 0.5
 
 _warn_once = cache(logging.getLogger(__name__).warning)
 
@@ -61,7 +63,8 @@ class PacfDetector:
             silence = np.full(DISPLAY_BINS, SILENCE_DBFS, np.float32)
             return DwellResult(NO_CANDIDATE_SCORE, threshold, 1.0, None, 0.0, silence)
         views = Views(dwell)
-        outcome = search(views, self.score, threshold)
+        later_threshold = calibration.threshold(allowed * LATER_SHARE, count)
+        outcome = search(views, self.score, threshold, later_threshold)
         return DwellResult(
             score=outcome.best_score,
             threshold=threshold,

@@ -19,7 +19,7 @@ NO_CANDIDATE_SCORE = -30.0
 MAX_SIGNALS = 16
 SURE = 4.0  # above the threshold
 FIRST_ORIGINS: tuple[Origin, ...] = ("complex", "harmonics")
-OBVIOUS_EVIDENCE = 30.0
+OBVIOUS_EVIDENCE, EVIDENCE_PER_SCORE = 30.0, 5.0
 CLEAR_Z = 10.0
 NEARLY_SAME = 0.01
 # Of each view's period, the best first.
@@ -48,7 +48,8 @@ class Outcome:
     finds: list[Find] = field(default_factory=list)
 
 
-def search(views: Views, scorer: Scorer, threshold: float) -> Outcome:
+def search(views: Views, scorer: Scorer, threshold: float, later_threshold: float) -> Outcome:
+    """`later_threshold` applies once a signal has been taken out."""
     outcome = Outcome()
     while len(views.removed) < MAX_SIGNALS and (scored := _round(views, scorer, threshold)):
         best = max(scored)
@@ -74,6 +75,7 @@ def search(views: Views, scorer: Scorer, threshold: float) -> Outcome:
             if measured.blanking is None:
                 break
         views.renew()
+        threshold = later_threshold
     return outcome
 
 
@@ -122,8 +124,12 @@ def _alike(a: Candidate, b: Candidate) -> bool:
 
 
 def _most_precise(group: list[_Scored], threshold: float) -> Candidate:
-    trusted = [c for score, c in group if score > min(group[0].score - 3, threshold + SURE)]
-    return min(trusted, key=lambda c: (PRECISION.get(c.origin, math.inf), -c.evidence))
+    def rank(each: _Scored) -> tuple[float, float]:
+        merit = each.score + each.candidate.evidence / EVIDENCE_PER_SCORE
+        return PRECISION.get(each.candidate.origin, math.inf), -merit
+
+    least = min(group[0].score - 3, threshold + SURE)
+    return min((each for each in group if each.score > least), key=rank).candidate
 
 
 def _is_remnant(signal: Measurement, known: Measurement, rate_hz: float) -> bool:

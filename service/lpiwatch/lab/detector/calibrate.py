@@ -16,8 +16,8 @@ from lpiwatch.onnx_model import Model
 SIZES = ((1e6, 4096), (1e5, 10_000), (2e6, 200_000), (1e7, 1_000_000), (5e7, 5_000_000))
 # Dwells of each size. White noise gives more middling scores, and poor receivers the rare ones.
 DWELLS = {
-    "noise": (10_000, 50_000, 12_000, 2000, 400),
-    "white noise": (2000, 4000, 2000, 2000, 400),
+    "noise": (10_000, 50_000, 12_000, 10_000, 1000),
+    "white noise": (2000, 4000, 2000, 6000, 2000),
 }
 QUICK_DWELLS = (MIN_SCORES,) * 3
 TAIL_SHARE = 0.002  # small, because the slope still steepens among the highest hundredth

@@ -40,6 +40,8 @@ from lpiwatch.sim.radar_draws import (
 from lpiwatch.sim.traffic.draws import draw_traffic
 from lpiwatch.sim.waveforms import Lfm
 
+MIN_BURST_PULSES = 5  # fewer fall into step by chance too often
+
 
 def draw_faint(rng: Rng) -> Scenario:
     """A radar near its limit at a low rate, where dwells cost little."""
@@ -48,6 +50,24 @@ def draw_faint(rng: Rng) -> Scenario:
     if rng.random() < 0.25:
         radar = _long_chirps(rng, rate_hz)
     return _near_its_limit(rng, radar, rate_hz, (-1.5, 5))
+
+
+def draw_clear(rng: Rng) -> Scenario:
+    """A steady radar well above its limit, where even the odd ones must not be missed."""
+    rate_hz = float(rng.choice([2e6, log_uniform(rng, 2e5, 4e6)]))
+    style = "continuous" if rng.random() < 0.6 else "pulsed"
+    radar = draw_radar(rng, rate_hz, DEFAULT_DWELL_S, style).replace(antenna=None)
+    return _near_its_limit(rng, radar, rate_hz, (4, 26))
+
+
+def draw_clear_and_uneven(rng: Rng) -> Scenario:
+    """Clear pulses that are jittered, staggered or few, as packets and impulses are too."""
+    rate_hz = log_uniform(rng, 1e5, 5e6)
+    style = str(rng.choice(["jittered", "burst", "staggered"], p=[0.6, 0.25, 0.15]))
+    radar = draw_radar(rng, rate_hz, DEFAULT_DWELL_S, style).replace(antenna=None)
+    if radar.pulses and radar.pulses < MIN_BURST_PULSES:
+        radar = radar.replace(pulses=MIN_BURST_PULSES)
+    return _near_its_limit(rng, radar, rate_hz, (4, 30))
 
 
 def draw_faint_chirps(rng: Rng) -> Scenario:

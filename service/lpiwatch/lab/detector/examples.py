@@ -41,7 +41,7 @@ def examples(scenario: Scenario) -> list[tuple[np.ndarray, ...]]:
         return np.where(right, np.minimum(margins, 3 + margins / 1e3), -1).astype(np.float32)
 
     if (dwell := reduce(scenario.samples, scenario.geometry)) is not None:
-        search(Views(dwell), truth, 0.0)
+        search(Views(dwell), truth, 0.0, 0.0)
     return rounds
 
 

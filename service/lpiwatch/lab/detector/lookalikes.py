@@ -155,6 +155,17 @@ def draw_fast_receiver(rng: Rng) -> Scenario:
     return draw_receiver(rng, rate_hz, dwell_samples(rate_hz))
 
 
+def draw_busy_receiver(rng: Rng) -> Scenario:
+    """Dozens of spurs from a few clocks, which give a receiver's highest scores."""
+    rate_hz = float(rng.choice([4e5, 1e6, 2e6, 1e7], p=[0.2, 0.2, 0.55, 0.05]))
+    signal = white_noise(draw_seed(rng), 0, dwell_samples(rate_hz))
+    Impairments(spurs=tuple(related_spurs(rng, rate_hz))).apply(
+        signal, rate_hz, seed=draw_seed(rng)
+    )
+    impair(rng, signal, rate_hz)
+    return Scenario(from_complex(signal), Geometry.of(len(signal), rate_hz), [])
+
+
 def draw_comb(rng: Rng) -> Scenario:
     """A few spurs of like power on one grid: of all that a receiver adds, most like a radar."""
     rate_hz = float(rng.choice([1e5, 4e5, 2e6, 1e7], p=[0.4, 0.25, 0.33, 0.02]))

@@ -33,7 +33,8 @@ KINDS = {
     "impulses": Kind(lookalikes.draw_impulses, 4000),
     "receivers": Kind(_random("receiver"), 1000),
     "fast receivers": Kind(lookalikes.draw_fast_receiver, 8000),
-    "traffic": Kind(_random("traffic"), 8000),
+    "busy receivers": Kind(lookalikes.draw_busy_receiver, 16_000),
+    "traffic": Kind(_random("traffic"), 12_000),
     "radars": Kind(_random("radars"), 4000),
     "small radars": Kind(_random("small radars"), 4000),
     "radars in traffic": Kind(_random("radars in traffic"), 3000),
@@ -41,11 +42,13 @@ KINDS = {
     "faint": Kind(corners.draw_faint, 6000, 3.0),
     "faint chirps": Kind(corners.draw_faint_chirps, 4000, 10.0),
     "faint and fast": Kind(corners.draw_faint_and_fast, 2000, 10.0),
-    "bursts": Kind(corners.draw_burst, 4000, 12.0),
+    "bursts": Kind(corners.draw_burst, 8000, 10.0),
     "fast sweeps": Kind(corners.draw_fast_sweep, 1000, 4.0),
     "short periods": Kind(corners.draw_short_period, 2000, 4.0),
     "slow waves": Kind(corners.draw_slow_wave, 3000, 10.0),
-    "crowds": Kind(corners.draw_crowd, 4000, 5.0),
+    "clear": Kind(corners.draw_clear, 14_000, 8.0),
+    "clear and uneven": Kind(corners.draw_clear_and_uneven, 10_000, 4.0),
+    "crowds": Kind(corners.draw_crowd, 6000, 6.0),
 }
 
 

@@ -24,6 +24,7 @@ DISTINCT_PRIS, MAX_DUTY = 0.01, 0.2
 def measurements(trials: Trials, rig: Rig) -> Checks:
     runs = 1 if rig.quick else TURNING_RUNS
     exact = trials.run("PRI error", _pri_is_exact, 2 * rig.count, rig)
+    turns = trials.run("ten turns", _emitters_of_one_radar, runs, rig)
     rows = [
         at_least(
             "PRI within 0.1 % or a sample, 6 dB above the radar's own limit",
@@ -38,8 +39,14 @@ def measurements(trials: Trials, rig: Rig) -> Checks:
         ),
         at_least(
             "One id for ten turns of 30 s",
-            Proportion.of(trials.run("ten turns", _keeps_its_id, runs, rig)),
+            Proportion.of(len(counts) == 1 and counts[0] >= _turns(rig) for counts in turns),
             1.0,
+        ),
+        Check(
+            "The same, not counting emitters that were seen only once",
+            Proportion.of(sum(count > 1 for count in counts) == 1 for counts in turns),
+            "",
+            None,
         ),
         at_least(
             "Three radars, 20 dB apart in all: three emitters with the right PRIs",
@@ -87,7 +94,12 @@ def _pri_is_exact(rng: np.random.Generator, rig: Rig) -> bool | None:
     return abs(found.pri_s - radar.frame_s) <= max(1e-3 * radar.frame_s, 1 / RATE_HZ)
 
 
-def _keeps_its_id(rng: np.random.Generator, rig: Rig) -> bool:
+def _turns(rig: Rig) -> int:
+    return 2 if rig.quick else TURNS
+
+
+def _emitters_of_one_radar(rng: np.random.Generator, rig: Rig) -> list[int]:
+    """Return how often each was detected."""
     pri_s = log_uniform(rng, 1e-3, 5e-3)
     radar = Radar(
         waveform=Lfm(bandwidth_hz=TURNING_RATE_HZ / 2),
@@ -96,11 +108,10 @@ def _keeps_its_id(rng: np.random.Generator, rig: Rig) -> bool:
         snr_db=rng.uniform(10, 30),
         antenna=Antenna(period_s=TURN_S, start_deg=rng.uniform(0, 360)),
     )
-    turns = 2 if rig.quick else TURNS
-    signal = white_noise(draw_seed(rng), 0, round(turns * TURN_S * TURNING_RATE_HZ))
+    signal = white_noise(draw_seed(rng), 0, round(_turns(rig) * TURN_S * TURNING_RATE_HZ))
     radar.add_to(signal, TURNING_RATE_HZ, seed=draw_seed(rng))
     found = emitters(rig.analyse(signal, TURNING_RATE_HZ), TURNING_RATE_HZ)
-    return len(found) == 1 and found[0].detection_count >= turns
+    return [emitter.detection_count for emitter in found]
 
 
 def _three_are_found(rng: np.random.Generator, rig: Rig, max_duty: float) -> bool:
