@@ -5,6 +5,7 @@ import pytest
 
 from lpiwatch.detection.paper import PaperDetector
 from lpiwatch.detection.paper_features import sliding_features, window_starts
+from lpiwatch.detection.paper_period import fundamental_period
 from lpiwatch.iq.samples import from_complex
 from lpiwatch.lab.paper_detector.records import pacf_features
 from lpiwatch.sim.noise import white_noise
@@ -71,3 +72,9 @@ def test_the_score_ignores_the_gain(detector):
 def test_a_dead_receiver_is_no_radar(detector, level):
     result = detector.analyse(from_complex(np.full(8192, level, np.complex64)), 2e6)
     assert (result.detections, result.noise_floor_dbfs) == ([], None)
+
+
+def test_a_peak_at_a_tiny_lag_is_followed_to_an_end():
+    """The search around lag 4 must not fall back to the peak at lag 2."""
+    noise = white_noise(3, 0, 20_000)
+    assert fundamental_period(from_complex(0.1 * (noise + np.roll(noise, 2)))) == 2

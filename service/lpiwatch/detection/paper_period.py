@@ -39,7 +39,7 @@ def _follow(rises: NDArray[np.float32], lag: int) -> tuple[float, float]:
     heights, multiple, period = [], 1, float(lag)
     while lag < len(rises):
         reach = 2 + int(period / 200)  # noise moves the top of a broad peak
-        first = max(lag - reach, 1)
+        first = max(lag - reach, lag // 2 + 1)  # past the last peak, or this would never end
         lag = first + int(rises[first : lag + reach + 1].argmax())
         heights.append(float(rises[lag]))
         if heights[-1] > heights[0] / 2:
