@@ -15,7 +15,7 @@ DC_SAMPLES = 8192  # enough to put what is left of a DC offset 39 dB under the n
 def baseband(samples: Samples, shift: float, decimation: int) -> NDArray[np.complex64]:
     """Remove DC, move `shift` (cycles per sample) to zero, and average by `decimation`."""
     some = samples[:: max(1, len(samples) // DC_SAMPLES) | 1]
-    dc = [part.mean(dtype=np.float32) for part in some.T]  # along an axis is ten times slower
+    dc = [part.mean(dtype=np.float32) for part in some.T]  # a mean along an axis is slower
     band = np.empty(len(samples) // decimation, np.complex64)
     cosine, sine = _oscillator(shift, decimation, LEVELS[samples.dtype][1])
     _mix(samples.reshape(-1), dc[0], dc[1], cosine, sine, shift, decimation, band)

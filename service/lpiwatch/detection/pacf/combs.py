@@ -55,7 +55,7 @@ def _add_stretched(
 ) -> tuple:
     """For each lane n: sums[at + n] += values[near + (origin + n * step >> FRACTION_BITS)].
 
-    As a plain loop, that compiles to a gather. One load and a shuffle are five times as fast.
+    As a plain loop, that compiles to a gather. One load and a shuffle are over twice as fast.
     """
     floats, integers = (ir.VectorType(each, LANES) for each in (ir.FloatType(), ir.IntType(32)))
 
